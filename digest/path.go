@@ -1,0 +1,40 @@
+package digest
+
+import (
+	"path"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// Path is a file's place in a repository, slash-separated, as the bytes that git stores. It need not be UTF-8.
+type Path string
+
+// String returns the path for display on one line. A path with control characters, invisible characters or
+// invalid UTF-8 is quoted, so that no name can pass for another or forge a line of output.
+func (p Path) String() string {
+	s := string(p)
+	if !utf8.ValidString(s) || strings.HasPrefix(s, `"`) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+// Base returns the last element of the path.
+func (p Path) Base() string { return path.Base(string(p)) }
+
+// Dir returns the folder that holds the path; "." at the root.
+func (p Path) Dir() Path { return Path(path.Dir(string(p))) }
+
+// Unicode returns the path as JSON carries it, with U+FFFD for each invalid byte.
+func (p Path) Unicode() Path { return Path([]rune(string(p))) }
+
+// ParsePath reads a path as git or String prints it: plain, or in double quotes with C escapes.
+func ParsePath(s string) Path {
+	if strings.HasPrefix(s, `"`) {
+		if plain, err := strconv.Unquote(s); err == nil {
+			return Path(plain)
+		}
+	}
+	return Path(s)
+}
