@@ -1,0 +1,110 @@
+package gitrepo
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"everyline/digest"
+	"everyline/executor"
+)
+
+// Mirror is our bare copy of one remote repository. It holds only the commits that were pinned, each under
+// refs/pins/ID, so a pinned commit is known to be whole and outlives a force-push.
+type Mirror struct {
+	Repo
+	dir string
+}
+
+// Remote is where a mirror fetches from.
+type Remote struct {
+	URL string
+	// Token is asked only when there is something to fetch. An empty token fetches anonymously.
+	Token func(context.Context) (string, error)
+}
+
+// NewMirror returns the mirror in dir, an absolute path. The first Pin creates it.
+func NewMirror(exec executor.Executor, dir string, environ []string) *Mirror {
+	g := ownGit(exec, dir, environ)
+	return &Mirror{Repo{store: g, own: g}, dir}
+}
+
+const pins = "refs/pins/"
+
+// Pin makes sure that the mirror holds the commits, with their history. It fetches them by id, not by name: the
+// refs of a pull request can lag behind its head, and those of a fork are not ours to read.
+func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.ObjectID) error {
+	var wanted []string
+	for _, id := range commits {
+		if !id.Valid() {
+			return fmt.Errorf("pin %q: %w", id, ErrUnknownRevision)
+		}
+		wanted = append(wanted, pins+string(id))
+	}
+	slices.Sort(wanted)
+	wanted = slices.Compact(wanted)
+
+	unlock, err := m.lock(ctx)
+	if err != nil {
+		return fmt.Errorf("open the mirror: %w", err)
+	}
+	defer unlock()
+	held, err := m.own.text(ctx, append([]string{"for-each-ref", "--format=%(refname)"}, wanted...)...)
+	if err != nil {
+		return err
+	}
+	var refspecs []string
+	for _, ref := range wanted {
+		if !strings.Contains(held, ref) {
+			// Only a killed fetch leaves this lock file, as the mirror's own lock is ours.
+			_ = os.Remove(filepath.Join(m.dir, ref+".lock"))
+			refspecs = append(refspecs, strings.TrimPrefix(ref, pins)+":"+ref)
+		}
+	}
+	if len(refspecs) == 0 {
+		return nil
+	}
+	token, err := remote.Token(ctx)
+	if err != nil {
+		return err
+	}
+	g := m.own
+	if token != "" {
+		credential := base64.StdEncoding.EncodeToString([]byte("x-access-token:" + token))
+		g = g.with("GIT_CONFIG_COUNT=2",
+			"GIT_CONFIG_KEY_0=http.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: Basic "+credential,
+			"GIT_CONFIG_KEY_1=http.followRedirects", "GIT_CONFIG_VALUE_1=false") // the header would follow to any host
+	}
+	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options", remote.URL}
+	_, err = g.text(ctx, append(args, refspecs...)...)
+	return err
+}
+
+// lock keeps other goroutines and processes from fetching at the same time, and creates the mirror if need be.
+func (m *Mirror) lock(ctx context.Context) (unlock func(), err error) {
+	if err := os.MkdirAll(filepath.Dir(m.dir), 0o700); err != nil {
+		return nil, err
+	}
+	lock := flock.New(m.dir + ".lock")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return nil, err
+	}
+	if _, err = os.Stat(m.dir); os.IsNotExist(err) {
+		// The rename means that a crash cannot leave half a repository.
+		if err = create(m.dir+".new", "sha1"); err == nil {
+			err = os.Rename(m.dir+".new", m.dir)
+		}
+	}
+	if err != nil {
+		_ = lock.Close()
+		return nil, err
+	}
+	return func() { _ = lock.Close() }, nil
+}

@@ -1,0 +1,71 @@
+package executor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+const (
+	stderrLimit = 16 << 10
+	// exitGrace is how long a stopped command has to remove its lock files before it is killed.
+	exitGrace = 2 * time.Second
+)
+
+// Local runs commands on this machine.
+type Local struct{}
+
+// Run implements Executor.
+func (Local) Run(ctx context.Context, c Command) (Result, error) {
+	if len(c.Argv) == 0 {
+		return Result{}, errors.New("run: no program named")
+	}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	stdout := capped{limit: cmp.Or(c.Limit, DefaultLimit), overflow: stop}
+	stderr := capped{limit: stderrLimit, overflow: func() {}}
+
+	cmd := exec.CommandContext(running, c.Argv[0], c.Argv[1:]...)
+	cmd.Dir, cmd.Env = c.Dir, append([]string{}, c.Env...) // a nil Env would inherit ours
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, &stdout, &stderr
+	if c.Stdout != nil {
+		cmd.Stdout = c.Stdout
+	}
+	cmd.Cancel = func() error {
+		time.AfterFunc(exitGrace, func() { _ = cmd.Process.Kill() })
+		return cmd.Process.Signal(syscall.SIGTERM)
+	}
+	// Bounds the wait for children that outlive the command and keep its pipes open.
+	cmd.WaitDelay = 5 * exitGrace
+
+	err := cmd.Run()
+	if ctx.Err() != nil {
+		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], context.Cause(ctx))
+	}
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !stdout.cut {
+		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], err)
+	}
+	return Result{ExitCode: cmd.ProcessState.ExitCode(), Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut}, nil
+}
+
+// capped keeps the first limit bytes written to it and calls overflow when there are more.
+type capped struct {
+	data     []byte
+	limit    int
+	cut      bool
+	overflow func()
+}
+
+func (c *capped) Write(p []byte) (int, error) {
+	kept := min(len(p), c.limit-len(c.data))
+	c.data = append(c.data, p[:kept]...)
+	if kept < len(p) {
+		c.cut = true
+		c.overflow()
+	}
+	return len(p), nil
+}
