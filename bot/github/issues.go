@@ -1,0 +1,68 @@
+package github
+
+import (
+	"context"
+
+	gh "github.com/google/go-github/v62/github"
+)
+
+// Issue is an issue, or the conversation side of a pull request.
+type Issue struct {
+	Number      int
+	Title, Body string
+	IsPull      bool
+}
+
+// Comment is a comment in the conversation of an issue or a pull request.
+type Comment struct {
+	ID        CommentID
+	Author    Login
+	Body, URL string
+}
+
+func commentOf(c *gh.IssueComment) Comment {
+	return Comment{ID: CommentID(c.GetID()), Author: loginOf(c.GetUser()), Body: c.GetBody(), URL: c.GetHTMLURL()}
+}
+
+// Issue reads an issue or a pull request by its number.
+func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
+	issue, _, err := c.api(readConversations).Issues.Get(ctx, c.repo.Owner, c.repo.Name, number)
+	if err != nil {
+		return Issue{}, c.failed(err, "read issue #%d", number)
+	}
+	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody(), IsPull: issue.IsPullRequest()}, nil
+}
+
+// Comments returns the whole conversation, oldest first.
+func (c *Client) Comments(ctx context.Context, number int) ([]Comment, error) {
+	comments, err := collect(1, func(page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
+		return c.api(readConversations).Issues.ListComments(ctx, c.repo.Owner, c.repo.Name, number, &gh.IssueListCommentsOptions{ListOptions: page})
+	}, commentOf)
+	return comments, c.failed(err, "list the comments of #%d", number)
+}
+
+// CreateComment adds a comment to the conversation.
+func (c *Client) CreateComment(ctx context.Context, number int, body string) (Comment, error) {
+	comment, _, err := c.api(writeConversations).Issues.CreateComment(ctx, c.repo.Owner, c.repo.Name, number, &gh.IssueComment{Body: &body})
+	return commentOf(comment), c.failed(err, "comment on #%d", number)
+}
+
+// EditComment replaces the text of a conversation comment.
+func (c *Client) EditComment(ctx context.Context, id CommentID, body string) error {
+	_, _, err := c.api(writeConversations).Issues.EditComment(ctx, c.repo.Owner, c.repo.Name, int64(id), &gh.IssueComment{Body: &body})
+	return c.failed(err, "edit comment %d", id)
+}
+
+// DeleteComment removes a conversation comment, if it still exists.
+func (c *Client) DeleteComment(ctx context.Context, id CommentID) error {
+	_, err := c.api(writeConversations).Issues.DeleteComment(ctx, c.repo.Owner, c.repo.Name, int64(id))
+	return c.failed(unlessGone(err), "delete comment %d", id)
+}
+
+const eyes = "eyes"
+
+// React puts eyes on a conversation comment. Doing it again changes nothing.
+func (c *Client) React(ctx context.Context, id CommentID) error {
+	_, _, err := c.api(writeConversations).Reactions.CreateIssueCommentReaction(ctx, c.repo.Owner, c.repo.Name, int64(id), eyes)
+	return c.failed(err, "react to comment %d", id)
+}

@@ -1,0 +1,185 @@
+package github
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"everyline/digest"
+)
+
+// envelope is the part of a payload that all events share.
+type envelope struct {
+	Action       Action
+	Installation struct{ ID InstallationID }
+	Repository   struct {
+		FullName Repo `json:"full_name"`
+	}
+	Sender account
+}
+
+type account struct {
+	Login Login
+	Type  string
+}
+
+func (a account) isBot() bool { return a.Type == "Bot" || a.Login.IsBot() }
+
+// payload declares only the fields that we use, so that a surprise in any other cannot lose a delivery.
+type payload struct {
+	envelope
+	Issue *struct {
+		Number      int
+		PullRequest *struct{} `json:"pull_request"`
+	}
+	Comment *struct {
+		ID        CommentID
+		InReplyTo CommentID `json:"in_reply_to_id"`
+		Body      string
+	}
+	Pull    *pullPayload `json:"pull_request"`
+	Changes struct{ Base *struct{} }
+	Before  digest.ObjectID
+
+	CheckRun   *checkPayload `json:"check_run"`
+	CheckSuite *checkPayload `json:"check_suite"`
+	MergeGroup *struct {
+		Head    digest.ObjectID `json:"head_sha"`
+		Base    digest.ObjectID `json:"base_sha"`
+		HeadRef string          `json:"head_ref"`
+		BaseRef string          `json:"base_ref"`
+	} `json:"merge_group"`
+}
+
+type pullPayload struct {
+	Number             int
+	Title, Body, State string
+	URL                string `json:"html_url"`
+	Draft              bool
+	User               account
+	Head, Base         struct {
+		Ref string
+		SHA digest.ObjectID
+	}
+	ChangedFiles         int `json:"changed_files"`
+	Additions, Deletions int
+}
+
+type checkPayload struct {
+	Name       string
+	ExternalID string          `json:"external_id"`
+	Head       digest.ObjectID `json:"head_sha"`
+}
+
+// subjects says how each known event's subject gets into a Delivery.
+var subjects = map[Event][]func(*payload, *Delivery) error{
+	EventIssues:        {(*payload).issue},
+	EventIssueComment:  {(*payload).issue, (*payload).comment},
+	EventPullRequest:   {(*payload).pull},
+	EventReview:        {(*payload).pull},
+	EventReviewThread:  {(*payload).pull},
+	EventReviewComment: {(*payload).pull, (*payload).comment},
+	EventCheckRun:      {func(p *payload, d *Delivery) error { return p.CheckRun.check(d) }},
+	EventCheckSuite:    {func(p *payload, d *Delivery) error { return p.CheckSuite.check(d) }},
+	EventMergeGroup:    {(*payload).mergeGroup},
+}
+
+// ParseEvent decodes a payload that is already trusted, such as the event file of an Actions job. The result has
+// no GUID. Every error is an [ErrPayload].
+func ParseEvent(event Event, body []byte) (Delivery, error) {
+	var p payload
+	var err error
+	if subjects[event] == nil {
+		// An unknown event may use the shared names for values of other types.
+		err = json.Unmarshal(body, &p.envelope)
+		if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
+			err = nil
+		}
+	} else if err = json.Unmarshal(body, &p); err == nil && p.Repository.FullName == (Repo{}) {
+		err = errors.New("no repository")
+	}
+	delivery := Delivery{
+		Event:        event,
+		Action:       p.Action,
+		Installation: p.Installation.ID,
+		Repo:         p.Repository.FullName,
+		Sender:       p.Sender.Login,
+		SenderIsBot:  p.Sender.isBot(),
+	}
+	for _, fill := range subjects[event] {
+		if err == nil {
+			err = fill(&p, &delivery)
+		}
+	}
+	if err != nil {
+		return Delivery{}, fmt.Errorf("%w: %s: %w", ErrPayload, event, err)
+	}
+	return delivery, nil
+}
+
+func (p *payload) issue(d *Delivery) error {
+	if p.Issue == nil {
+		return errors.New("no issue")
+	}
+	d.Number, d.OnPull = p.Issue.Number, p.Issue.PullRequest != nil
+	return nil
+}
+
+func (p *payload) comment(d *Delivery) error {
+	if p.Comment == nil {
+		return errors.New("no comment")
+	}
+	d.Comment = (*DeliveredComment)(p.Comment)
+	return nil
+}
+
+func (p *payload) pull(d *Delivery) error {
+	if p.Pull == nil {
+		return errors.New("no pull request")
+	}
+	d.Number, d.OnPull = p.Pull.Number, true
+	d.BaseChanged, d.Before = p.Action == ActionEdited && p.Changes.Base != nil, p.Before
+	d.Pull = &Pull{
+		Number:       p.Pull.Number,
+		Title:        p.Pull.Title,
+		Body:         p.Pull.Body,
+		Author:       p.Pull.User.Login,
+		AuthorIsBot:  p.Pull.User.isBot(),
+		Open:         p.Pull.State == "open",
+		Draft:        p.Pull.Draft,
+		Head:         p.Pull.Head.SHA,
+		Base:         p.Pull.Base.SHA,
+		BaseRef:      p.Pull.Base.Ref,
+		URL:          p.Pull.URL,
+		ChangedFiles: p.Pull.ChangedFiles,
+		Additions:    p.Pull.Additions,
+		Deletions:    p.Pull.Deletions,
+	}
+	if d.Before != "" {
+		return checkIDs(d.Pull.Head, d.Pull.Base, d.Before)
+	}
+	return checkIDs(d.Pull.Head, d.Pull.Base)
+}
+
+func (c *checkPayload) check(d *Delivery) error {
+	if c == nil {
+		return errors.New("no check")
+	}
+	d.Check = (*DeliveredCheck)(c)
+	return checkIDs(c.Head)
+}
+
+func (p *payload) mergeGroup(d *Delivery) error {
+	group := p.MergeGroup
+	if group == nil {
+		return errors.New("no merge group")
+	}
+	d.MergeGroup = &MergeGroup{
+		Head:    group.Head,
+		Base:    group.Base,
+		HeadRef: strings.TrimPrefix(group.HeadRef, "refs/heads/"),
+		BaseRef: strings.TrimPrefix(group.BaseRef, "refs/heads/"),
+	}
+	return checkIDs(group.Head, group.Base)
+}

@@ -1,0 +1,83 @@
+package github
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+
+	gh "github.com/google/go-github/v62/github"
+
+	"everyline/digest"
+)
+
+// Repository is what a task needs to know about a repository.
+type Repository struct {
+	DefaultBranch string
+	Private       bool
+}
+
+// Commit is a commit's place in history.
+type Commit struct {
+	Parents []digest.ObjectID
+	Message string
+}
+
+// Repository reads the client's repository.
+func (c *Client) Repository(ctx context.Context) (Repository, error) {
+	repo, _, err := c.api(readMetadata).Repositories.Get(ctx, c.repo.Owner, c.repo.Name)
+	return Repository{DefaultBranch: repo.GetDefaultBranch(), Private: repo.GetPrivate()}, c.failed(err, "read the repository")
+}
+
+// CanWrite reports whether the account may push to the repository, by whatever grant. An unknown one may not.
+func (c *Client) CanWrite(ctx context.Context, login Login) (bool, error) {
+	if login == "" {
+		return false, nil
+	}
+	level, _, err := c.api(readMetadata).Repositories.GetPermissionLevel(ctx, c.repo.Owner, c.repo.Name, url.PathEscape(string(login)))
+	if IsNotFound(err) {
+		return false, nil
+	}
+	permission := level.GetPermission() // GitHub reports maintain as write, and triage as read
+	return permission == "admin" || permission == "write", c.failed(err, "read the permission of %s", login)
+}
+
+// BranchTip returns the commit that the branch is at now.
+func (c *Client) BranchTip(ctx context.Context, branch string) (digest.ObjectID, error) {
+	ref, _, err := c.api(readContents).Git.GetRef(ctx, c.repo.Owner, c.repo.Name, "heads/"+branch)
+	tip := digest.ObjectID(ref.GetObject().GetSHA())
+	if err == nil {
+		err = checkIDs(tip)
+	}
+	return tip, c.failed(err, "read branch %q", branch)
+}
+
+// MergeBase returns the merge base that GitHub picks for two commits.
+func (c *Client) MergeBase(ctx context.Context, base, head digest.ObjectID) (digest.ObjectID, error) {
+	comparison, _, err := c.api(readContents).Repositories.CompareCommits(ctx, c.repo.Owner, c.repo.Name,
+		string(base), string(head), &gh.ListOptions{PerPage: 1})
+	mergeBase := digest.ObjectID(comparison.GetMergeBaseCommit().GetSHA())
+	if err == nil {
+		err = checkIDs(mergeBase)
+	}
+	return mergeBase, c.failed(err, "compare %s with %s", base.Short(), head.Short())
+}
+
+// Commit reads one commit.
+func (c *Client) Commit(ctx context.Context, id digest.ObjectID) (Commit, error) {
+	commit, _, err := c.api(readContents).Git.GetCommit(ctx, c.repo.Owner, c.repo.Name, string(id))
+	if err != nil {
+		return Commit{}, c.failed(err, "read commit %s", id.Short())
+	}
+	parents := converted(commit.Parents, func(parent *gh.Commit) digest.ObjectID { return digest.ObjectID(parent.GetSHA()) })
+	return Commit{Parents: parents, Message: commit.GetMessage()}, c.failed(checkIDs(parents...), "read commit %s", id.Short())
+}
+
+// checkIDs guards the values that callers hand to git.
+func checkIDs(ids ...digest.ObjectID) error {
+	for _, id := range ids {
+		if !id.Valid() {
+			return fmt.Errorf("GitHub sent %.80q in place of a commit id", id)
+		}
+	}
+	return nil
+}
