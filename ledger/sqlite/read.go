@@ -1,0 +1,87 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"time"
+
+	"everyline/ledger"
+)
+
+// Rows implements ledger.Store.
+func (s *Store) Rows(ctx context.Context, ids []ledger.TaskID) ([]ledger.Row, error) {
+	var rows []ledger.Row
+	for _, id := range ids {
+		row := ledger.Row{ID: id}
+		err := s.db.QueryRowContext(ctx, `
+			SELECT header, summary, predecessor, status, lane <> '', status = 'running' AND due > ?, stop_reason
+			FROM tasks WHERE id = ?`, time.Now().UnixMilli(), id).
+			Scan(&row.Header, &row.Summary, &row.Predecessor, &row.Status, &row.Queued, &row.Leased, &row.StopReason)
+		if errors.Is(err, sql.ErrNoRows) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// Index implements ledger.Store.
+func (s *Store) Index(ctx context.Context, index ledger.Name, before ledger.TaskID, limit int) ([]ledger.TaskID, error) {
+	if before == "" {
+		before = "~" // above every ID
+	}
+	return column[ledger.TaskID](s.db.QueryContext(ctx,
+		`SELECT task FROM indexes WHERE name = ? AND task < ? ORDER BY task DESC LIMIT ?`, index, before, limit))
+}
+
+// Log implements ledger.Store.
+func (s *Store) Log(ctx context.Context, id ledger.TaskID) ([][]byte, error) {
+	return column[[]byte](s.db.QueryContext(ctx, `SELECT entry FROM entries WHERE task = ? ORDER BY position`, id))
+}
+
+// Value implements ledger.Store.
+func (s *Store) Value(ctx context.Context, name ledger.Name) (data []byte, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT data FROM named_values WHERE name = ?`, name).Scan(&data)
+	return data, orNotFound(err)
+}
+
+// Chunk implements ledger.Store.
+func (s *Store) Chunk(ctx context.Context, hash ledger.Hash) (data []byte, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT data FROM chunks WHERE hash = ?`, hash).Scan(&data)
+	return data, orNotFound(err)
+}
+
+// Counter implements ledger.Store.
+func (s *Store) Counter(ctx context.Context, name ledger.Key) (total ledger.Tokens, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT coalesce(max(total), 0) FROM counters WHERE name = ? AND expires > ?`,
+		name, time.Now().UnixMilli()).Scan(&total)
+	return total, err
+}
+
+// column reads a result of one column.
+func column[T any](rows *sql.Rows, err error) ([]T, error) {
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		var v T
+		if err := rows.Scan(&v); err != nil {
+			return nil, err
+		}
+		values = append(values, v)
+	}
+	return values, rows.Err()
+}
+
+func orNotFound(err error) error {
+	if errors.Is(err, sql.ErrNoRows) {
+		return ledger.ErrNotFound
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Store is the storage behind a Ledger. It treats headers, summaries, entries,
+// values and chunks as opaque bytes, and times leases by its own clock.
+//
+// Each write is atomic and durable. Repeating one, as a client does when a
+// reply is lost, has no further effect and succeeds.
+type Store interface {
+	// Create stores a task, unless its key is taken. The result's ID is that
+	// of the task that has the key.
+	Create(ctx context.Context, t NewTask) (Created, error)
+	// Next blocks until a task of the lane is due, and names it. A task is due
+	// when it is new, its wait is over, or its lease has expired.
+	Next(ctx context.Context, lane Lane) (TaskID, error)
+	// Acquire leases a task that is due and returns its next fence, or 0 if
+	// it is not due.
+	Acquire(ctx context.Context, a Acquisition) (Fence, error)
+	// Commit applies c and extends the lease, and returns the task's stop
+	// reason, if any. It changes nothing when it returns ErrLeaseLost,
+	// ErrLocked, ErrFull or a *CapError.
+	Commit(ctx context.Context, c Commit) (stopReason string, err error)
+	// Stop stores the first stop reason of an unfinished task, and makes the
+	// task due if it is waiting or its present holder goes on to defer it.
+	// It returns ErrNotFound for an unknown task.
+	Stop(ctx context.Context, id TaskID, reason string) error
+
+	// Rows returns those of the tasks that exist, in the order given.
+	Rows(ctx context.Context, ids []TaskID) ([]Row, error)
+	// Index returns an index's greatest IDs, descending. If before is not
+	// empty, they are all less than it.
+	Index(ctx context.Context, index Name, before TaskID, limit int) ([]TaskID, error)
+	// Log returns a task's entries in order.
+	Log(ctx context.Context, id TaskID) ([][]byte, error)
+	// Value returns a named value, or ErrNotFound.
+	Value(ctx context.Context, name Name) ([]byte, error)
+	// Chunk returns a chunk's data, or ErrNotFound.
+	Chunk(ctx context.Context, hash Hash) ([]byte, error)
+	// Counter returns a counter's total; 0 if it is unknown or has expired.
+	Counter(ctx context.Context, name Key) (Tokens, error)
+
+	Ping(ctx context.Context) error
+	Close() error
+}
+
+// KeyRetention is the least time for which a Store remembers a task's key.
+const KeyRetention = 14 * 24 * time.Hour
+
+// ErrLocked is a Store's answer to a Commit that names another holder's lock.
+var ErrLocked = errors.New("the lock is held")
+
+// Fence is a fencing token: the number of leases that a task has had.
+type Fence int64
+
+// Name names an index or a value in a Store.
+type Name string
+
+// Hash is a SHA-256 sum in hexadecimal.
+type Hash string
+
+// NewTask is the argument of Store.Create.
+type NewTask struct {
+	ID  TaskID
+	Key Key // empty for a task without one
+	// Lane is the queue to join. If it is empty the task is never queued, and
+	// is created Running under fence 1, for the length of Lease.
+	Lane  Lane
+	Lease time.Duration
+	// Line, unless empty, names a value that holds the ID of the task's
+	// predecessor and is replaced by its own.
+	Line    Name
+	Indexes []Name
+	Header  []byte // never changes
+	Summary []byte // replaced by commits
+	Entry   []byte // the first of the log
+}
+
+// Created is the result of Store.Create.
+type Created struct {
+	ID          TaskID
+	Predecessor TaskID // set only if ID is the new task's
+}
+
+// Acquisition is the argument of Store.Acquire.
+type Acquisition struct {
+	Task  TaskID
+	Lane  Lane
+	Lease time.Duration
+	Nonce string // tells a repeated request from a rival's
+}
+
+// Commit is one fenced write. It is refused with ErrLeaseLost unless the task
+// is Running under Fence and that lease has not expired.
+type Commit struct {
+	Task  TaskID
+	Lane  Lane // empty for a task that is not queued
+	Fence Fence
+	// Serial rises with each commit under one fence, from 1. A commit whose
+	// serial is not above the last one applied is a repeat.
+	Serial int64
+	Lease  time.Duration
+
+	Entries [][]byte
+	Summary []byte // empty keeps the stored one
+	Values  []Value
+	Chunks  []Chunk
+	Charges []Charge
+	Unindex []Name // indexes that the task leaves
+
+	Locks  []Key // taken or kept, until the lease's new end
+	Unlock []Key // given up, before Locks are taken
+
+	// Status is Running to keep the lease, Waiting to give the task back until
+	// Wait has passed, or Done to take it off its queue.
+	Status Status
+	Wait   time.Duration
+}
+
+// Value is the latest data under a name.
+type Value struct {
+	Name Name
+	Data []byte
+}
+
+// Chunk is a piece of a large value. A chunk that is already stored is skipped.
+type Chunk struct {
+	Hash Hash
+	Data []byte
+	// Limit refuses the commit with ErrFull if storing this chunk would take
+	// the size of all chunks above it.
+	Limit int64
+}
+
+// Charge adds to the counter of a Cap. A counter never falls below 0, and ends
+// at the Expires of the charge that created it. A charge whose Expires has
+// passed is skipped.
+type Charge struct {
+	Cap    Cap
+	Tokens Tokens
+	// Checked refuses the commit with a *CapError if the total would pass
+	// Cap.Limit.
+	Checked bool
+}
+
+// Row is a stored task.
+type Row struct {
+	ID          TaskID
+	Header      []byte
+	Summary     []byte
+	Predecessor TaskID
+	Status      Status // never Interrupted
+	Queued      bool   // it was created with a lane
+	Leased      bool   // it is Running and the lease has not expired
+	StopReason  string
+}
