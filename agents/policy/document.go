@@ -1,0 +1,76 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+)
+
+const quoteHint = "put a value that starts with *, !, { or @ in quotes"
+
+// decode reads text, which may hold one YAML document, into the fields.
+func decode(text string, fields []field) *SettingsError {
+	if at := strings.IndexByte(text, 0); at >= 0 {
+		return &SettingsError{Line: 1 + strings.Count(text[:at], "\n"), Message: "this is not text; save the file as UTF-8"}
+	}
+	tokens := lexer.Tokenize(text)
+	if err := checkTokens(tokens); err != nil {
+		return err
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		return syntaxError(err)
+	}
+	for _, doc := range file.Docs {
+		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body == nil || directive {
+			continue
+		}
+		return value{key: wholeFile, line: 1, anchors: map[string]ast.Node{}}.with(doc.Body, mapping(fields))
+	}
+	return nil
+}
+
+// checkTokens refuses what the parser would drop or misread: a second document, and a tag, which is how YAML
+// sees an unquoted "!pattern".
+func checkTokens(tokens token.Tokens) *SettingsError {
+	var started, ended, directive bool
+	for _, t := range tokens {
+		switch t.Type {
+		case token.CommentType:
+		case token.DirectiveType:
+			directive = true
+		case token.DocumentHeaderType, token.DocumentEndType:
+			ended, directive = started, false
+		case token.TagType:
+			return &SettingsError{Line: t.Position.Line, Message: fmt.Sprintf("%q: neither YAML tags nor negated globs are supported", t.Value)}
+		default:
+			if ended {
+				return &SettingsError{Line: t.Position.Line, Message: "a second YAML document starts here; keep all settings in one"}
+			}
+			started = !directive
+		}
+	}
+	return nil
+}
+
+func syntaxError(err error) *SettingsError {
+	var located yaml.Error
+	if !errors.As(err, &located) || located.GetToken() == nil {
+		return &SettingsError{Message: "not valid YAML: " + err.Error()}
+	}
+	at := located.GetToken()
+	message := "not valid YAML: " + located.GetMessage()
+	for t := at; t != nil && t.Position.Line == at.Position.Line; t = t.Prev {
+		if t.Type == token.AliasType || t.Type == token.MappingStartType || strings.HasPrefix(t.Value, "@") {
+			message += "; " + quoteHint
+			break
+		}
+	}
+	return &SettingsError{Line: at.Position.Line, Message: message}
+}

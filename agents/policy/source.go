@@ -1,0 +1,55 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"everyline/digest"
+)
+
+// texts holds files as text, without a byte order mark and with LF line ends.
+type texts map[digest.Path]string
+
+// source reads text from a Tree, and asks it only for files that exist.
+type source struct {
+	tree   Tree
+	exists map[digest.Path]bool
+}
+
+func openSource(ctx context.Context, tree Tree) (source, error) {
+	paths, err := tree.Paths(ctx)
+	if err != nil {
+		return source{}, fmt.Errorf("list the trusted commit: %w", err)
+	}
+	exists := make(map[digest.Path]bool, len(paths))
+	for _, path := range paths {
+		exists[path] = true
+	}
+	return source{tree, exists}, nil
+}
+
+func (s source) read(ctx context.Context, paths []digest.Path) (texts, error) {
+	paths = slices.DeleteFunc(slices.Clone(paths), func(path digest.Path) bool { return !s.exists[path] })
+	files := make(texts, len(paths))
+	if len(paths) == 0 {
+		return files, nil
+	}
+	contents, err := s.tree.Read(ctx, paths)
+	if err != nil {
+		return nil, fmt.Errorf("read the trusted commit: %w", err)
+	}
+	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	for path, content := range contents {
+		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+		if err != nil {
+			return nil, fmt.Errorf("decode %s: %w", path, err)
+		}
+		files[path] = lineEnds.Replace(string(text))
+	}
+	return files, nil
+}
