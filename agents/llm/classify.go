@@ -98,7 +98,7 @@ func (c complaint) impliedStatus() int {
 func (c *Client) classify(status int, body []byte) error {
 	said := readComplaint(body)
 	message := c.scrub(said.message)
-	words, meant := said.labels+" "+message, status
+	words, meant := said.labels+" "+said.message, status
 	if status < http.StatusMultipleChoices {
 		meant = said.impliedStatus()
 	}
@@ -132,13 +132,16 @@ func (c *Client) classify(status int, body []byte) error {
 	return &Error{Cause: cause, Status: status, Message: message}
 }
 
-const maxMessage = 500
+const (
+	maxMessage = 500
+	minSecret  = 6 // anything shorter is a placeholder for a local server, and hiding it would garble the text
+)
 
 // scrub makes outside text fit for a log or a terminal: no credentials, one line, a bounded length.
 func (c *Client) scrub(text string) string {
 	password, _ := c.endpoint.User.Password()
 	for _, secret := range []string{c.config.Key, password} {
-		if secret != "" {
+		if len(secret) >= minSecret {
 			text = strings.ReplaceAll(text, secret, "[hidden]")
 		}
 	}

@@ -49,23 +49,30 @@ var classOf = func() (table [256]class) {
 // begin where the class changes, which is why base64 and minified code cost more for their length than prose.
 var weights = [classes][classes]uint8{
 	//       lower upper digit space newline mark lead2 lead3 lead4 trail
-	lower:   {1, 20, 20, 0, 16, 8, 16, 24, 48, 16},
-	upper:   {4, 6, 20, 0, 16, 8, 16, 24, 48, 16},
+	lower:   {1, 22, 20, 0, 18, 10, 28, 24, 48, 16},
+	upper:   {5, 7, 20, 0, 16, 8, 16, 24, 48, 16},
 	digit:   {20, 20, 8, 0, 16, 16, 16, 24, 48, 16},
-	space:   {14, 14, 30, 1, 16, 16, 16, 24, 48, 16},
+	space:   {15, 15, 30, 1, 16, 16, 16, 24, 48, 16},
 	newline: {16, 16, 16, 14, 2, 16, 16, 24, 48, 16},
-	mark:    {10, 12, 20, 0, 2, 5, 16, 24, 48, 16},
+	mark:    {12, 12, 20, 2, 2, 5, 16, 24, 48, 16},
 	trail:   {16, 16, 16, 0, 16, 16, 10, 24, 48, 0},
 }
 
 // Estimate returns a quick count of the tokens in text, for sizing prompts and budgets. It errs a little high on
 // source code, and allows for what tokenizes badly: digits, base64, minified code and scripts other than Latin.
 func Estimate(text string) int {
-	sum, previous := 0, newline
+	const longWord, perExtraLetter = 12, 8 // a longer run of small letters is unlikely to be in a vocabulary
+	sum, letters, previous := 0, 0, newline
 	for i := range len(text) {
 		current := classOf[text[i]]
 		sum += int(weights[previous][current])
 		previous = current
+		if letters++; current != lower {
+			letters = 0
+		}
+		if letters > longWord {
+			sum += perExtraLetter
+		}
 	}
 	return (sum + 15) / 16
 }

@@ -1,6 +1,10 @@
 package llm
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
 
 // checkWhole fails with ErrShortened if the server's count of the prompt shows that it did not read all of it.
 // A server that reports no count cannot be checked.
@@ -77,49 +81,69 @@ func (m Message) size() int {
 // is a token at least, however long or repetitive it is. A tenth comes off for those that merge a little across
 // pieces. Some gateways report a quarter of the characters in place of a count, so that caps the bound.
 func floor(text string) int64 {
-	const longestWord = 32 // no token spans more changes of letter
-	var pieces, characters int64
+	var pieces int64
 	for start := 0; start < len(text); {
-		kind, end, changes := pieceOf[classOf[text[start]]], start, int64(0)
-		for ; end < len(text) && pieceOf[classOf[text[end]]] == kind; end++ {
-			if classOf[text[end]] != trail {
-				characters++
-			}
-			if end > start && text[end] != text[end-1] {
-				changes++
-			}
+		kind, end := pieceAt(text, start), start+1
+		for end < len(text) && pieceAt(text, end) == kind {
+			end++
 		}
+		before, run, after := text[:start], text[start:end], text[end:]
 		switch {
 		case kind == word:
-			pieces += 1 + changes/longestWord
-		case standsAlone(text, start, end):
+			pieces += wordFloor(before, run)
+		case kind == punctuation && !marksJoin(before, run, after), kind == blank && !blanksJoin(before, run):
 			pieces++
 		}
 		start = end
 	}
-	return min(pieces-(pieces+9)/10, characters/4)
+	return min(pieces-(pieces+9)/10, int64(utf8.RuneCountInString(text)/4))
 }
 
-// piece is a kind of run that tokenizers do not merge across.
+// piece is a kind of run that tokenizers seldom merge across.
 type piece uint8
 
 const (
-	word piece = iota
+	word piece = iota // letters, digits and everything outside ASCII
 	punctuation
 	blank
 )
 
 var pieceOf = [classes]piece{mark: punctuation, space: blank, newline: blank}
 
-// standsAlone reports whether the punctuation or white space text[start:end] needs a token of its own.
-func standsAlone(text string, start, end int) bool {
-	if classOf[text[start]] == mark { // a single mark can join the word after it
-		return end-start > 1 || end == len(text) || pieceOf[classOf[text[end]]] != word
-	}
-	if start > 0 && classOf[text[start-1]] == mark { // line ends can join the mark before them
-		for start < end && classOf[text[start]] == newline {
-			start++
+func pieceAt(text string, i int) piece { return pieceOf[classOf[text[i]]] }
+
+func endsIn(text string, kind piece) bool { return text != "" && pieceAt(text, len(text)-1) == kind }
+
+// wordFloor counts a token for the word, and more if it is too varied for one: no token spans 32 changes of
+// letter, or 8 in the scripts from kana upwards.
+func wordFloor(before, run string) int64 {
+	var variety int64
+	var previous rune
+	for _, letter := range run {
+		switch {
+		case letter == previous:
+		case letter >= 'ぁ':
+			variety += 4
+		default:
+			variety++
 		}
+		previous = letter
 	}
-	return end-start > 1 || end > start && classOf[text[start]] == newline // one space joins what follows
+	if stem, ok := strings.CutSuffix(before, "'"); ok && endsIn(stem, word) {
+		return variety / 32 // the end of a contraction
+	}
+	return 1 + variety/32
+}
+
+// marksJoin reports whether punctuation can share a token with the next word, or with the end of the line before.
+func marksJoin(before, run, after string) bool {
+	return len(run) == 1 && after != "" && pieceAt(after, 0) == word || endsIn(strings.TrimRight(before, "\r\n"), punctuation)
+}
+
+// blanksJoin reports whether white space can share tokens: line ends with a mark before, one space with what follows.
+func blanksJoin(before, run string) bool {
+	if endsIn(before, punctuation) {
+		run = strings.TrimLeft(run, "\r\n")
+	}
+	return run == "" || run == " " || run == "\t"
 }
