@@ -27,6 +27,7 @@ type Line struct {
 	Old, New     int32 // its number on each side; 0 where it is absent
 	Kind         LineKind
 	Unterminated bool // the file ends here, without a line feed
+	Continued    bool // a later piece of a line that was too long to show at once
 }
 
 // At returns the line's number on one side, or 0.

@@ -1,0 +1,166 @@
+// Package agents is the one model loop, with the tools that it can offer.
+//
+// A conversation is offered exactly one submit_ tool and counts only if it ends in a valid call of it. Prose, an
+// answer that was cut off and arguments that do not fit get a few repairs and then fail; nothing is ever taken for
+// an empty result. A conversation that succeeds leaves a Receipt, which stands in for it for as long as everything
+// that it depended on is unchanged.
+package agents
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"everyline/agents/llm"
+)
+
+const (
+	maxRepairs = 2
+	// maxLookups is how many turns may call tools; after that only the submission is left.
+	maxLookups    = 12
+	parallelCalls = 4
+)
+
+// Model is a language model.
+type Model interface {
+	Complete(context.Context, llm.Request) (llm.Reply, error)
+	Window() int
+	// Identity differs between any two models or settings that could answer differently.
+	Identity() string
+}
+
+// ErrNoSubmission marks a conversation in which the model never made a valid submission.
+var ErrNoSubmission = errors.New("the model made no valid submission")
+
+// Conversation is one job for the model, whose answer is a T.
+type Conversation[T any] struct {
+	Label  string // for people, in the run's history
+	System string
+	Prompt string
+	Tools  []Tool
+	Submit Submission[T]
+}
+
+// Request returns the conversation's first request.
+func (c Conversation[T]) Request() llm.Request {
+	request := llm.Request{System: c.System, Messages: []llm.Message{{Role: llm.User, Text: c.Prompt}}}
+	for _, tool := range c.Tools {
+		request.Tools = append(request.Tools, tool.spec().Tool)
+	}
+	request.Tools = append(request.Tools, c.Submit.spec().Tool)
+	return request
+}
+
+// converse runs the loop. It returns the valid submission and the turns that led to it.
+func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
+	request, submit := c.Request(), c.Submit.spec().Name
+	receipt := Receipt{Label: c.Label}
+	for repairs := 0; ; {
+		reply, err := model.Complete(ctx, request)
+		receipt.Usage, receipt.PromptTokens = receipt.Usage.Add(reply.Usage), reply.Usage.Input
+		if err != nil {
+			return receipt, err
+		}
+		request.Messages = append(request.Messages, reply.Message)
+		turn := Turn{Text: reply.Message.Text}
+
+		var fault string
+		switch submitted := callsOf(reply.Message, submit); {
+		case reply.Cut:
+			fault = "the answer was cut off"
+		case len(submitted) > 1:
+			fault = "it was called more than once; put everything in one call"
+		case len(submitted) == 1:
+			arguments, err := c.Submit.spec().check(submitted[0].Arguments)
+			if err == nil {
+				_, err = c.Submit.decode(arguments)
+			}
+			if err == nil {
+				receipt.Turns, receipt.Submission = append(receipt.Turns, turn), arguments
+				return receipt, nil
+			}
+			fault = "its arguments are not valid: " + err.Error()
+		case len(reply.Message.Calls) == 0:
+			fault = "the answer called no tool"
+		case len(receipt.Turns) >= maxLookups:
+			fault = "there are no turns left for other tools"
+		default:
+			room := NewWindow(model).Prompt - request.Estimate()
+			results, steps, err := runCalls(ctx, c.Tools, reply.Message.Calls, room)
+			if err != nil {
+				return receipt, err
+			}
+			request.Messages, turn.Steps = append(request.Messages, results...), steps
+		}
+		receipt.Turns = append(receipt.Turns, turn)
+		if fault == "" {
+			continue
+		}
+		if repairs++; repairs > maxRepairs {
+			return receipt, fmt.Errorf("%w: %s", ErrNoSubmission, fault)
+		}
+		request.Messages = append(request.Messages, repair(reply.Message, fmt.Sprintf("Nothing counts until %s is accepted, and %s. Call it now, concisely and in full.", submit, fault))...)
+	}
+}
+
+func callsOf(m llm.Message, name string) []llm.Call {
+	var calls []llm.Call
+	for _, call := range m.Calls {
+		if call.Name == name {
+			calls = append(calls, call)
+		}
+	}
+	return calls
+}
+
+// repair answers a faulty message. Providers require a result for each call that it made.
+func repair(m llm.Message, text string) []llm.Message {
+	if len(m.Calls) == 0 {
+		return []llm.Message{{Role: llm.User, Text: text}}
+	}
+	results := make([]llm.Message, len(m.Calls))
+	for i, call := range m.Calls {
+		results[i] = llm.Message{Role: llm.ToolResult, CallID: call.ID, Text: text}
+	}
+	return results
+}
+
+// runCalls runs one turn's calls, and withholds the results for which the window has no room.
+func runCalls(ctx context.Context, tools []Tool, calls []llm.Call, room int) ([]llm.Message, []Step, error) {
+	texts := make([]string, len(calls))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls)
+	for i, call := range calls {
+		group.Go(func() (err error) {
+			texts[i], err = runCall(ctx, tools, call.Name, call.Arguments)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, nil, err
+	}
+	results, steps := make([]llm.Message, len(calls)), make([]Step, len(calls))
+	for i, call := range calls {
+		steps[i] = Step{Tool: call.Name, Arguments: call.Arguments, Result: hashOf(texts[i])}
+		if llm.Estimate(texts[i]) > room {
+			texts[i], steps[i].Result = "This result does not fit in the conversation. Ask for fewer lines, or submit.", ""
+		}
+		room -= llm.Estimate(texts[i])
+		results[i] = llm.Message{Role: llm.ToolResult, CallID: call.ID, Text: texts[i]}
+	}
+	return results, steps, nil
+}
+
+// Submission is the tool that ends a conversation, with arguments of type T.
+type Submission[T any] struct{ spec func() *spec }
+
+// NewSubmission returns the submit_ tool of that name in package prompts.
+func NewSubmission[T any](name string) Submission[T] { return Submission[T]{loadSpec(name)} }
+
+func (Submission[T]) decode(arguments json.RawMessage) (value T, err error) {
+	err = json.Unmarshal(arguments, &value)
+	return value, err
+}

@@ -1,0 +1,24 @@
+package agents
+
+// MaxToolChars caps what the model sees of any one tool result, whatever its window.
+const MaxToolChars = 120_000
+
+// Window shares out a model's context. All figures but PageChars are tokens.
+type Window struct {
+	Total        int
+	Prompt       int // all that a request may hold; the rest is for the answer and its reasoning
+	Instructions int
+	PageChars    int
+}
+
+// NewWindow shares out the model's window.
+func NewWindow(model interface{ Window() int }) Window {
+	const mostForAnswer, charsPerToken = 32_000, 3
+	total := model.Window()
+	return Window{
+		Total:        total,
+		Prompt:       total - min(total/4, mostForAnswer),
+		Instructions: total / 10,
+		PageChars:    min(total/8*charsPerToken, MaxToolChars),
+	}
+}

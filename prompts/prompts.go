@@ -1,0 +1,62 @@
+// Package prompts holds everything that models are told, as embedded files. The text is part of each receipt's key,
+// so an edit here makes the next review read anew.
+package prompts
+
+import (
+	"embed"
+	"io/fs"
+	"strings"
+)
+
+// System prompts, one for each kind of conversation.
+var (
+	//go:embed unit.md
+	Unit string
+	//go:embed whole.md
+	Whole string
+	//go:embed verify.md
+	Verify string
+	//go:embed ask.md
+	Ask string
+	//go:embed judge.md
+	Judge string
+)
+
+// Findings says what a finding is and how to write it. It follows Unit and Whole.
+//
+//go:embed findings.md
+var Findings string
+
+// Ground is the rules that every conversation about a change ends its system prompt with.
+//
+//go:embed ground.md
+var Ground string
+
+//go:embed tools risks focus
+var files embed.FS
+
+// Tool returns a tool's JSON Schema, whose description is the tool's own; nil if there is no such tool.
+func Tool(name string) []byte {
+	schema, _ := files.ReadFile("tools/" + name + ".json")
+	return schema
+}
+
+// Checklist returns what to check in a file that has a risk; nothing for a risk that needs no special reading.
+func Checklist(risk string) string {
+	text, _ := files.ReadFile("risks/" + risk + ".md")
+	return string(text)
+}
+
+// Focus is the brief of one of a thorough review's extra passes.
+type Focus struct{ Name, Text string }
+
+// Focuses returns the extra passes, in a fixed order.
+func Focuses() []Focus {
+	entries, _ := fs.ReadDir(files, "focus")
+	focuses := make([]Focus, len(entries))
+	for i, entry := range entries {
+		text, _ := files.ReadFile("focus/" + entry.Name())
+		focuses[i] = Focus{strings.TrimSuffix(entry.Name(), ".md"), string(text)}
+	}
+	return focuses
+}
