@@ -61,7 +61,8 @@ func graphQLError(body []byte) *Error {
 	var answer struct {
 		Errors []struct{ Type, Message string }
 	}
-	if json.Unmarshal(body, &answer) != nil || len(answer.Errors) == 0 {
+	_ = json.Unmarshal(body, &answer) // a body that is not JSON fails when its data is decoded
+	if len(answer.Errors) == 0 {
 		return nil
 	}
 	first := answer.Errors[0]
