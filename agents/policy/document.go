@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -25,7 +26,7 @@ func decode(text string, fields []field) *SettingsError {
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if err != nil {
-		return syntaxError(err)
+		return syntaxError(err, tokens)
 	}
 	for _, doc := range file.Docs {
 		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body == nil || directive {
@@ -45,8 +46,10 @@ func checkTokens(tokens token.Tokens) *SettingsError {
 		case token.CommentType:
 		case token.DirectiveType:
 			directive = true
-		case token.DocumentHeaderType, token.DocumentEndType:
-			ended, directive = started, false
+		case token.DocumentHeaderType:
+			started, ended, directive = true, started, false
+		case token.DocumentEndType:
+			ended = true
 		case token.TagType:
 			return &SettingsError{Line: t.Position.Line, Message: fmt.Sprintf("%q: neither YAML tags nor negated globs are supported", t.Value)}
 		default:
@@ -59,18 +62,17 @@ func checkTokens(tokens token.Tokens) *SettingsError {
 	return nil
 }
 
-func syntaxError(err error) *SettingsError {
+func syntaxError(err error, tokens token.Tokens) *SettingsError {
 	var located yaml.Error
 	if !errors.As(err, &located) || located.GetToken() == nil {
 		return &SettingsError{Message: "not valid YAML: " + err.Error()}
 	}
 	at := located.GetToken()
 	message := "not valid YAML: " + located.GetMessage()
-	for t := at; t != nil && t.Position.Line == at.Position.Line; t = t.Prev {
-		if t.Type == token.AliasType || t.Type == token.MappingStartType || strings.HasPrefix(t.Value, "@") {
-			message += "; " + quoteHint
-			break
-		}
+	if slices.ContainsFunc(tokens, func(t *token.Token) bool {
+		return t.Position.Line == at.Position.Line && (t.Type == token.AliasType || t.Type == token.MappingStartType || strings.HasPrefix(t.Value, "@"))
+	}) {
+		message += "; " + quoteHint
 	}
 	return &SettingsError{Line: at.Position.Line, Message: message}
 }

@@ -75,6 +75,9 @@ func (s *Settings) fields() []field {
 
 func readGlob(glob *Glob) reader {
 	return scalar("a glob", func(v value, text string) *SettingsError {
+		if v.folded() {
+			return v.errorf("%s: %q looks like several globs; start each line with \"- \"", v.key, text)
+		}
 		*glob = Glob(text)
 		if err := glob.validate(); err != nil {
 			return v.errorf("%s: %q %v", v.key, text, err)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/token"
 )
 
 // wholeFile stands for the key of the top-level mapping.
@@ -36,6 +37,12 @@ func (v value) errorf(format string, args ...any) *SettingsError {
 }
 
 func (v value) null() bool { return v.node == nil || v.node.Type() == ast.NullType }
+
+// folded reports whether YAML joined several lines into this one value.
+func (v value) folded() bool {
+	t := v.node.GetToken()
+	return t.Type == token.StringType && strings.Contains(t.Value, " ") && strings.Contains(strings.TrimSpace(t.Origin), "\n")
+}
 
 // with reads node, under v's key, after resolving an anchor or alias.
 func (v value) with(node ast.Node, read reader) *SettingsError {

@@ -1,0 +1,131 @@
+package policy
+
+import (
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+//go:embed testdata/everyline.yml
+var sample string
+
+func TestSettingsHoweverSaved(t *testing.T) {
+	want := Settings{Review{
+		Exclude: []Glob{"vendor/", "*.pb.go"}, FailOn: Minor, Effort: Thorough, Auto: true, Approve: true, DailyTokens: 2_000_000,
+		Authors:      Authors{Bots: []string{"dependabot", "renovate"}, Outside: true},
+		Instructions: []PathInstruction{{[]Glob{"migrations/"}, "Every migration must be reversible.\nAsk Zoë's team about locks."}},
+	}}
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(sample, "\n", "\r\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	asJSON, err := json.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, files := range map[string]texts{
+		"clean":      {settingsFile: sample},
+		".yaml":      {settingsFileLong: sample},
+		"BOM":        {settingsFile: "\ufeff" + sample},
+		"UTF-16":     {settingsFile: wide},
+		"markers":    {settingsFile: "%YAML 1.2\n---\n" + sample + "...\n"},
+		"last ---":   {settingsFile: "# note\n---\n" + sample + "---\n"},
+		"spelling":   {settingsFile: strings.NewReplacer("true", "Yes", "minor", "'Minor'", "auto", `"auto"`).Replace(sample)},
+		"alias":      {settingsFile: strings.NewReplacer("auto: true", "auto: &on true", "approve: true", "approve: *on").Replace(sample)},
+		"JSON names": {settingsFile: string(asJSON)},
+	} {
+		if got := load(t, files).Settings; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestNoSettingsMeansDefaults(t *testing.T) {
+	for _, text := range []string{"", "\ufeff", "\r\n", "# only\r\n# comments", "# caf\xe9", "---\n", "{}", "review:\n  # auto: true\n", "review:\n  exclude:\n  authors:\n"} {
+		if got := load(t, texts{settingsFile: text}).Settings; !reflect.DeepEqual(got, Settings{Review{FailOn: Major, Effort: Standard}}) {
+			t.Errorf("%q: got %+v", text, got)
+		}
+	}
+}
+
+var mistakes = map[string]string{
+	"reveiw: {}":                             `:1: unknown key "reveiw"; the nearest valid key is review`,
+	"# a\r\nreview:\r\n\r\n  failOn: nit":    `:4: unknown key "review.failOn"; the nearest valid key is review.fail_on`,
+	"review:\nexclude: a":                    `:2: unknown key "exclude"; the nearest valid key is review.exclude`,
+	"review.auto: true":                      `as a nested key); the nearest valid key is review.auto`,
+	"review:\n  instructions:\n  - path: a":  `:3: unknown key "review.instructions.path"; the nearest valid key is review.instructions.paths`,
+	"review:\n  instructions:\n  - paths: a": `:3: review.instructions: this item has no text`,
+	"review:\n  auto: true\n  auto: false":   `:3: review.auto is already set on line 2`,
+	"review: {}\n---\nreview: {}":            `:3: a second YAML document`,
+	"review: {}\n---\n---\nreview: {}":       `:4: a second YAML document`,
+	"review:\n  fail_on: high":               `:2: review.fail_on cannot be "high"; use one of: blocking, major, minor, nit`,
+	"review:\n  fail_on:\n  auto: true":      `:2: review.fail_on has no value`,
+	"review:\n  effort: [thorough]":          `:2: review.effort must be one of standard, thorough, not a sequence`,
+	"review:\n  auto: 1":                     `:2: review.auto cannot be "1"; use one of: true, false`,
+	"review:\n  daily_tokens: -1":            `:2: review.daily_tokens cannot be "-1"`,
+	"review:\n  daily_tokens: 1.000":         `:2: review.daily_tokens cannot be "1.000"`,
+	"review:\n  authors: [a]":                `:2: review.authors must hold lines of the form "key: value", with keys such as bots`,
+	"review:\n  authors:\n    bots: a, b":    `:3: review.authors.bots: "a, b" is not a login`,
+	"review:\n  exclude:\n  - a\n  - 'b['":   `:4: review.exclude: "b[" is not a valid glob`,
+	"review:\n  exclude:\n  - a\n  -\n  - b": `:4: review.exclude has no value`,
+	"review:\n  exclude:\n  - *.pb.go":       `:3: review.exclude: YAML reads "*.pb.go" as an alias; put a value`,
+	"review:\n  exclude:\n  - **/gen/**":     `in quotes`,
+	"review:\n  exclude:\n  - {a,b}/c":       `in quotes`,
+	"review:\n  exclude:\n  - '!a'":          `:3: review.exclude: "!a" is negated`,
+	"review:\n  exclude:\n  - !a\n  - b":     `:3: "!a": neither YAML tags nor negated globs`,
+	"review:\n  exclude: |\n    a\n    b":    `looks like several globs`,
+	"review:\n  exclude:\n    a\n    b":      `looks like several globs`,
+	"review:\n  exclude: caf\xe9":            `:2: review.exclude is not valid UTF-8`,
+	"review:\n\tauto: true":                  `:2: not valid YAML`,
+	"review:\n  exclude: [a":                 `:2: not valid YAML`,
+	"r\x00e\x00":                             `:1: this is not text`,
+	"---\n---\nreview: {}":                   `:3: a second YAML document`,
+	"just words":                             `:1: the file must hold lines`,
+}
+
+func TestSettingsMistakes(t *testing.T) {
+	for text, want := range mistakes {
+		_, err := Load(t.Context(), &memoryTree{files: texts{settingsFile: text}}, nil)
+		var mistake *SettingsError
+		if !errors.As(err, &mistake) || mistake.File != settingsFile || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q\n got %v\nwant %s", text, err, want)
+		}
+	}
+	if _, err := loadSettings(texts{settingsFile: "", settingsFileLong: ""}); err == nil {
+		t.Error("two settings files are accepted")
+	}
+}
+
+func FuzzSettings(f *testing.F) {
+	f.Add(sample)
+	for text := range mistakes {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		p, err := Load(t.Context(), &memoryTree{files: texts{settingsFile: text}}, nil)
+		if err == nil && !p.Settings.Review.FailOn.Valid() {
+			t.Errorf("fail_on is %q", p.Settings.Review.FailOn)
+		}
+	})
+}
+
+func TestAdmits(t *testing.T) {
+	named, open := Authors{Bots: []string{"Dependabot", "renovate[bot]"}}, Authors{Outside: true}
+	if !named.Admits("dependabot[bot]", true) || !named.Admits("Renovate", true) || !open.Admits("someone", false) {
+		t.Error("an admitted author is refused")
+	}
+	if named.Admits("dependabot", false) || named.Admits("other[bot]", true) || open.Admits("other[bot]", true) {
+		t.Error("a person passes for a bot, or an unnamed bot is admitted")
+	}
+}
+
+func TestAtLeast(t *testing.T) {
+	if !Blocking.AtLeast(Major) || !Major.AtLeast(Major) || Minor.AtLeast(Major) || Severity("high").AtLeast(Nit) || Blocking.AtLeast("") {
+		t.Error("severities are out of order")
+	}
+}

@@ -1,0 +1,18 @@
+# Every setting, away from its default.
+review:
+  exclude:
+    - vendor/
+    - "*.pb.go"
+  fail_on: minor
+  effort: thorough
+  auto: true
+  authors:
+    bots: [dependabot, renovate]
+    outside: true
+  approve: true
+  daily_tokens: 2_000_000
+  instructions:
+    - paths: migrations/
+      text: |
+        Every migration must be reversible.
+        Ask Zoë's team about locks.
