@@ -3,7 +3,6 @@ package policy
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -69,10 +68,19 @@ func syntaxError(err error, tokens token.Tokens) *SettingsError {
 	}
 	at := located.GetToken()
 	message := "not valid YAML: " + located.GetMessage()
-	if slices.ContainsFunc(tokens, func(t *token.Token) bool {
-		return t.Position.Line == at.Position.Line && (t.Type == token.AliasType || t.Type == token.MappingStartType || strings.HasPrefix(t.Value, "@"))
-	}) {
-		message += "; " + quoteHint
+	return &SettingsError{Line: at.Position.Line, Message: message + hint(tokens, at.Position.Line)}
+}
+
+// hint names the likely cause of a syntax error on a line, if there is one.
+func hint(tokens token.Tokens, line int) string {
+	for _, t := range tokens {
+		switch {
+		case t.Position.Line != line:
+		case strings.Contains(t.Origin, "\u00A0"):
+			return "; replace the no-break space on this line with an ordinary one"
+		case t.Type == token.AliasType, t.Type == token.MappingStartType, strings.HasPrefix(t.Value, "@"):
+			return "; " + quoteHint
+		}
 	}
-	return &SettingsError{Line: at.Position.Line, Message: message}
+	return ""
 }
