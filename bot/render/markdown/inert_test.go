@@ -42,12 +42,24 @@ var fragments = []string{
 	"\x00", "\x1b[31m", "\u202e", "\u2066", "\ufeff", "\xff",
 }
 
+// hostile draws from all fragments, or from only a few, so that those nest and repeat.
 func hostile() *rapid.Generator[string] {
-	return rapid.Map(rapid.SliceOfN(rapid.SampledFrom(fragments), 3, 60), func(parts []string) string { return strings.Join(parts, "") })
+	return rapid.Custom(func(t *rapid.T) string {
+		pool := fragments
+		if rapid.Bool().Draw(t, "few") {
+			pool = append(rapid.SliceOfN(rapid.SampledFrom(fragments), 3, 8).Draw(t, "pool"), "\n", " ", "\t", "- ", "> ", "```", "*", "@x")
+		}
+		return strings.Join(rapid.SliceOfN(rapid.SampledFrom(pool), rapid.IntRange(1, 60).Draw(t, "length"), 60).Draw(t, "parts"), "")
+	})
 }
 
 var (
-	github       = goldmark.New(goldmark.WithExtensions(extension.GFM, extension.Footnote), goldmark.WithRendererOptions(goldhtml.WithUnsafe()))
+	// GitHub's e-mail addresses, unlike goldmark's, cannot reach into a code span.
+	linkify = extension.NewLinkify(extension.WithLinkifyEmailRegexp(regexp.MustCompile(`^[\w.+-]+@[\w-]+\.[\w.-]*\w`)))
+	github  = goldmark.New(
+		goldmark.WithExtensions(linkify, extension.Table, extension.Strikethrough, extension.TaskList, extension.Footnote),
+		goldmark.WithRendererOptions(goldhtml.WithUnsafe()),
+	)
 	liveText     = regexp.MustCompile(`(?i)@\w|#\d|gh-\d|://|www\.\w|\$`)
 	slashCommand = regexp.MustCompile(`(?m)^\s*/[a-z]+(\s|$)`)
 	element      = regexp.MustCompile(`(?s)<code.*?</code>|<[^>]*>`)
