@@ -91,9 +91,9 @@ func (l *Ledger) Claim(ctx context.Context, lane Lane) (*Run, error) {
 	if err := lane.check(); err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithCancel(ctx)
+	waiting, cancel := context.WithCancel(l.life)
 	defer cancel()
-	defer context.AfterFunc(l.life, cancel)()
+	defer context.AfterFunc(ctx, cancel)()
 	for {
 		id, err := l.store.Next(waiting, lane)
 		switch {

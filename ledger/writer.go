@@ -69,6 +69,9 @@ func (r *Run) send(ctx context.Context, w *write) error {
 	case err := <-w.done:
 		return err
 	case <-r.lost:
+		if len(w.done) > 0 { // it was answered before the loss
+			return <-w.done
+		}
 		<-r.life.Done()
 		return context.Cause(r.life)
 	}

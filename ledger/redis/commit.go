@@ -1,0 +1,68 @@
+package redis
+
+import (
+	"context"
+	"strconv"
+
+	"everyline/ledger"
+)
+
+// Commit implements ledger.Store.
+func (s *Store) Commit(ctx context.Context, commit ledger.Commit) (stopReason string, err error) {
+	reply, err := s.run(ctx, commitScript, commitCall(commit)).StringSlice()
+	if err != nil {
+		return "", err
+	}
+	switch verdict, detail := reply[0], reply[1]; verdict {
+	case "ok":
+		return detail, nil
+	case "locked":
+		return "", ledger.ErrLocked
+	case "full":
+		return "", ledger.ErrFull
+	case "cap":
+		i, err := strconv.Atoi(detail)
+		if err != nil {
+			return "", err
+		}
+		return "", &ledger.CapError{Cap: commit.Charges[i].Cap}
+	default:
+		return "", ledger.ErrLeaseLost
+	}
+}
+
+func commitCall(commit ledger.Commit) *call {
+	c := &call{}
+	c.key(taskKey(commit.Task), logKey(commit.Task), chunkBytesKey)
+	c.text(string(commit.Task))
+	c.number(int64(commit.Fence))
+	c.number(commit.Serial)
+	c.number(commit.Lease.Milliseconds())
+	c.text(string(commit.Status))
+	c.number(commit.Wait.Milliseconds())
+	c.bytes(commit.Summary)
+	c.optionalLane(commit.Lane)
+	list(c, commit.Entries, c.bytes)
+	keyList(c, commit.Unindex, indexKey)
+	keyList(c, commit.Unlock, lockKey)
+	keyList(c, commit.Locks, lockKey)
+	list(c, commit.Values, func(v ledger.Value) {
+		c.key(valueKey(v.Name))
+		c.bytes(v.Data)
+	})
+	list(c, commit.Chunks, func(chunk ledger.Chunk) {
+		c.key(chunkKey(chunk.Hash))
+		c.bytes(chunk.Data)
+		c.number(chunk.Limit)
+	})
+	list(c, commit.Charges, func(charge ledger.Charge) {
+		c.key(counterKey(charge.Cap.Name))
+		c.number(charge.Tokens)
+		c.flag(charge.Checked)
+		c.number(charge.Cap.Limit)
+		if c.flag(!charge.Cap.Expires.IsZero()) {
+			c.number(charge.Cap.Expires.UnixMilli())
+		}
+	})
+	return c
+}

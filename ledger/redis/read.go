@@ -1,0 +1,114 @@
+package redis
+
+import (
+	"context"
+	"errors"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"everyline/ledger"
+)
+
+// logPage is the most entries in one reply; about 2 MiB at worst.
+const logPage = 500
+
+// taskHash is the part of a task's hash that makes a ledger.Row.
+type taskHash struct {
+	Header      []byte `redis:"header"`
+	Summary     []byte `redis:"summary"`
+	Predecessor string `redis:"predecessor"`
+	Lane        string `redis:"lane"`
+	Status      string `redis:"status"`
+	LeaseEnd    int64  `redis:"lease_end"`
+	StopReason  string `redis:"stop_reason"`
+}
+
+// Rows implements ledger.Store.
+func (s *Store) Rows(ctx context.Context, ids []ledger.TaskID) ([]ledger.Row, error) {
+	pipe := s.client.Pipeline()
+	clock := pipe.Time(ctx)
+	hashes := make([]*goredis.MapStringStringCmd, len(ids))
+	for i, id := range ids {
+		hashes[i] = pipe.HGetAll(ctx, taskKey(id))
+	}
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, err
+	}
+	var rows []ledger.Row
+	for i, hash := range hashes {
+		if len(hash.Val()) == 0 {
+			continue
+		}
+		var t taskHash
+		if err := hash.Scan(&t); err != nil {
+			return nil, err
+		}
+		status := ledger.Status(t.Status)
+		rows = append(rows, ledger.Row{
+			ID: ids[i], Header: t.Header, Summary: t.Summary, Predecessor: ledger.TaskID(t.Predecessor),
+			Status: status, Queued: t.Lane != "", StopReason: t.StopReason,
+			Leased: status == ledger.Running && t.LeaseEnd > clock.Val().UnixMilli(),
+		})
+	}
+	return rows, nil
+}
+
+// Index implements ledger.Store.
+func (s *Store) Index(ctx context.Context, index ledger.Name, before ledger.TaskID, limit int) ([]ledger.TaskID, error) {
+	span := goredis.ZRangeArgs{Key: indexKey(index), Start: "+", Stop: "-", ByLex: true, Rev: true, Count: int64(limit)}
+	if before != "" {
+		span.Start = "(" + string(before)
+	}
+	members, err := s.client.ZRangeArgs(ctx, span).Result()
+	ids := make([]ledger.TaskID, len(members))
+	for i, member := range members {
+		ids[i] = ledger.TaskID(member)
+	}
+	return ids, err
+}
+
+// Log implements ledger.Store.
+func (s *Store) Log(ctx context.Context, id ledger.TaskID) ([][]byte, error) {
+	var entries [][]byte
+	for {
+		from := int64(len(entries))
+		page, err := s.client.LRange(ctx, logKey(id), from, from+logPage-1).Result()
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range page {
+			entries = append(entries, []byte(entry))
+		}
+		if len(page) < logPage {
+			return entries, nil
+		}
+	}
+}
+
+// Value implements ledger.Store.
+func (s *Store) Value(ctx context.Context, name ledger.Name) ([]byte, error) {
+	data, err := s.client.Get(ctx, valueKey(name)).Bytes()
+	return data, orNotFound(err)
+}
+
+// Chunk implements ledger.Store.
+func (s *Store) Chunk(ctx context.Context, hash ledger.Hash) ([]byte, error) {
+	data, err := s.client.Get(ctx, chunkKey(hash)).Bytes()
+	return data, orNotFound(err)
+}
+
+// Counter implements ledger.Store.
+func (s *Store) Counter(ctx context.Context, name ledger.Key) (ledger.Tokens, error) {
+	total, err := s.client.Get(ctx, counterKey(name)).Int64()
+	if errors.Is(err, goredis.Nil) {
+		return 0, nil
+	}
+	return total, err
+}
+
+func orNotFound(err error) error {
+	if errors.Is(err, goredis.Nil) {
+		return ledger.ErrNotFound
+	}
+	return err
+}
