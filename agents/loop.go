@@ -88,7 +88,7 @@ func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Recei
 		case len(receipt.Turns) >= maxLookups:
 			fault = "there are no turns left for other tools"
 		default:
-			room := NewWindow(model).Prompt - request.Estimate()
+			room := NewWindow(model.Window()).Prompt - request.Estimate()
 			results, steps, err := runCalls(ctx, c.Tools, reply.Message.Calls, room)
 			if err != nil {
 				return receipt, err

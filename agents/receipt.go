@@ -61,6 +61,15 @@ type Receipts interface {
 	Save(ctx context.Context, r Receipt) error
 }
 
+// NoReceipts keeps nothing, for conversations that belong to no task.
+type NoReceipts struct{}
+
+// Load implements Receipts.
+func (NoReceipts) Load(context.Context, Hash) (Receipt, bool, error) { return Receipt{}, false, nil }
+
+// Save implements Receipts.
+func (NoReceipts) Save(context.Context, Receipt) error { return nil }
+
 // Runner holds conversations for one task.
 type Runner struct {
 	Model    Model

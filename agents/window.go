@@ -11,10 +11,9 @@ type Window struct {
 	PageChars    int
 }
 
-// NewWindow shares out the model's window.
-func NewWindow(model interface{ Window() int }) Window {
+// NewWindow shares out a window of that many tokens.
+func NewWindow(total int) Window {
 	const mostForAnswer, charsPerToken = 32_000, 3
-	total := model.Window()
 	return Window{
 		Total:        total,
 		Prompt:       total - min(total/4, mostForAnswer),

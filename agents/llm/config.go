@@ -21,6 +21,9 @@ const (
 	Responses API = "responses"
 )
 
+// DefaultWindow is the context size, in tokens, of a model for which none is set.
+const DefaultWindow = 128_000
+
 // Config holds a client's settings. Only Model is required, and Key at OpenAI.
 type Config struct {
 	BaseURL     string        // OPENAI_BASE_URL; empty means OpenAI
@@ -83,7 +86,7 @@ func (c Config) resolved(at endpoint) (Config, error) {
 			c.API = Responses
 		}
 	}
-	c.Window = cmp.Or(c.Window, 128_000)
+	c.Window = cmp.Or(c.Window, DefaultWindow)
 	c.Concurrency = cmp.Or(c.Concurrency, 64)
 	c.Timeout = cmp.Or(c.Timeout, 10*time.Minute)
 	c.Patience = cmp.Or(c.Patience, time.Minute)

@@ -59,6 +59,25 @@ func Load(ctx context.Context, tree Tree, changed []digest.Path) (*Policy, error
 	return &Policy{Settings: settings, attributes: loadAttributes(folders, files), guides: guides}, nil
 }
 
+// LoadSettings reads the settings alone, for a caller that has no copy of the trusted commit.
+func LoadSettings(read func(digest.Path) (content []byte, found bool, err error)) (Settings, error) {
+	files := map[digest.Path][]byte{}
+	for _, path := range []digest.Path{settingsFile, settingsFileLong} {
+		content, found, err := read(path)
+		if err != nil {
+			return Settings{}, err
+		}
+		if found {
+			files[path] = content
+		}
+	}
+	decoded, err := decodeTexts(files)
+	if err != nil {
+		return Settings{}, err
+	}
+	return loadSettings(decoded)
+}
+
 // Excludes reports whether the repository keeps the file out of reviews, and names the rule that does.
 func (p *Policy) Excludes(path digest.Path) (reason string, ok bool) {
 	for _, glob := range p.Settings.Review.Exclude {

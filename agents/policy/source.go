@@ -35,14 +35,18 @@ func openSource(ctx context.Context, tree Tree) (source, error) {
 
 func (s source) read(ctx context.Context, paths []digest.Path) (texts, error) {
 	paths = slices.DeleteFunc(slices.Clone(paths), func(path digest.Path) bool { return !s.exists[path] })
-	files := make(texts, len(paths))
 	if len(paths) == 0 {
-		return files, nil
+		return texts{}, nil
 	}
 	contents, err := s.tree.Read(ctx, paths)
 	if err != nil {
 		return nil, fmt.Errorf("read the trusted commit: %w", err)
 	}
+	return decodeTexts(contents)
+}
+
+func decodeTexts(contents map[digest.Path][]byte) (texts, error) {
+	files := make(texts, len(contents))
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	for path, content := range contents {
 		text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)

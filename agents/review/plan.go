@@ -58,7 +58,7 @@ func newPlan(request Request, window agents.Window) *plan {
 func Preview(request Request, window agents.Window) report.Plan {
 	p := newPlan(request, window)
 	preview := report.Plan{
-		Range: p.Source.Target, Totals: p.Source.Digest.Totals, Files: p.Source.Files, Effort: p.Effort, Budget: p.Budget,
+		Range: p.Source.Target, Totals: p.Source.Digest.Totals, Files: p.Source.Files, Effort: p.Effort, Budget: p.Budget.Tokens,
 		Units: []report.PlannedUnit{}, Bulk: units.FindBulk(p.Source.Parts), Notes: p.notes(),
 	}
 	for _, unit := range p.units {
@@ -96,7 +96,7 @@ func (p *plan) admit(ctx context.Context, runner agents.Runner) (*digest.Refusal
 	for _, cost := range p.conversations {
 		tokens += cost
 	}
-	if tokens > p.Budget {
+	if tokens > p.Budget.Tokens {
 		for build, cost := range p.conversations {
 			answered, err := agents.Answered(ctx, runner, build())
 			if err != nil {
@@ -118,13 +118,13 @@ func (p *plan) refusal(tokens int64) *digest.Refusal {
 			Remedy:  "Run the model with a context of 8,192 tokens or more, and set EVERYLINE_MODEL_CONTEXT to it.",
 		}
 	}
-	if tokens <= p.Budget {
+	if tokens <= p.Budget.Tokens {
 		return nil
 	}
 	refusal := &digest.Refusal{
 		Cause:   digest.CauseBudget,
-		Message: fmt.Sprintf("reading the change takes about %s tokens, and the budget has %s", humanize.Comma(tokens), humanize.Comma(max(p.Budget, 0))),
-		Remedy:  "Raise EVERYLINE_BUDGET_TOKENS, or split the change.",
+		Message: fmt.Sprintf("reading the change takes about %s tokens, and %s has %s left", humanize.Comma(tokens), p.Budget.Name, humanize.Comma(max(p.Budget.Tokens, 0))),
+		Remedy:  p.Budget.Remedy,
 	}
 	if bulk := units.FindBulk(p.Source.Parts); len(bulk) > 0 {
 		share := 0.0

@@ -32,9 +32,16 @@ type Request struct {
 	Effort policy.Effort // empty for the repository's setting
 	Brief  Brief
 	Past   Past
-	Budget int64 // the tokens that are left to spend
+	Budget Budget
 	// Progress, if set, is told how many units have been dealt with.
 	Progress func(done, total int)
+}
+
+// Budget is the tokens that are left under the tightest limit.
+type Budget struct {
+	Tokens int64
+	Name   string // of the limit: "the task's budget"
+	Remedy string // how to lift it
 }
 
 // Run reviews a change. A failure of the model gives a review without a verdict; an error is any other failure, or
@@ -45,7 +52,7 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 		Range: source.Target, Totals: source.Digest.Totals, Files: slices.Clone(source.Files),
 		Findings: []report.Finding{}, FailOn: source.Policy.Settings.Review.FailOn,
 	}
-	p := newPlan(request, agents.NewWindow(runner.Model))
+	p := newPlan(request, agents.NewWindow(runner.Model.Window()))
 	result.Notes = p.notes()
 	refusal, err := p.admit(ctx, runner)
 	if refusal != nil || err != nil {

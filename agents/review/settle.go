@@ -22,13 +22,28 @@ type Past struct {
 // After returns the past as it stands once a review has been posted. Findings that are over stay in it, so that a
 // defect that returns gets a new name and a new thread.
 func (p Past) After(r report.Review) Past {
-	next := Past{Head: r.Range.Head, Findings: slices.Clone(r.Findings)}
-	for _, f := range slices.Concat(r.Closed, p.Findings) {
+	next := Past{Head: r.Range.Head}
+	dismissed := slices.DeleteFunc(slices.Clone(p.Findings), func(f report.Finding) bool { return f.State != report.Dismissed })
+	for _, f := range slices.Concat(r.Closed, dismissed, r.Findings, p.Findings) { // the first word on each id stands
 		if f.ID != "" && !slices.ContainsFunc(next.Findings, func(g report.Finding) bool { return g.ID == f.ID }) {
 			next.Findings = append(next.Findings, f)
 		}
 	}
 	return next
+}
+
+// Open returns the findings that count towards a verdict.
+func (p Past) Open() []report.Finding {
+	return slices.DeleteFunc(slices.Clone(p.Findings), func(f report.Finding) bool { return f.State != report.New && f.State != report.Open })
+}
+
+// Dismiss marks a finding as dismissed, and reports whether there is such a one.
+func (p Past) Dismiss(id report.FindingID, reason string) bool {
+	at := slices.IndexFunc(p.Findings, func(f report.Finding) bool { return f.ID == id })
+	if at >= 0 {
+		p.Findings[at].State, p.Findings[at].Reason = report.Dismissed, reason
+	}
+	return at >= 0
 }
 
 // settle holds what was found now against what was found before, and returns the findings that count and those
@@ -148,7 +163,7 @@ func (r *run) movedCopies(ctx context.Context, f report.Finding) ([]agents.Quota
 	return nil, nil
 }
 
-// recognize gives each finding that was made before its old name, thread and standing. It returns the earlier
+// recognize gives each finding that was made before its old name and standing. It returns the earlier
 // findings that were not made again.
 func recognize(now []report.Finding, earlier []earlierFinding) []earlierFinding {
 	type pair struct {
@@ -178,7 +193,7 @@ func recognize(now []report.Finding, earlier []earlierFinding) []earlierFinding 
 			continue
 		}
 		taken[e.ID] = true
-		f.ID, f.Thread, f.State = e.ID, e.Thread, e.State
+		f.ID, f.State = e.ID, e.State
 		if e.State == report.Dismissed {
 			f.Reason = e.Reason
 		}

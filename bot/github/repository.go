@@ -30,15 +30,40 @@ func (c *Client) Repository(ctx context.Context) (Repository, error) {
 
 // CanWrite reports whether the account may push to the repository, by whatever grant. An unknown one may not.
 func (c *Client) CanWrite(ctx context.Context, login Login) (bool, error) {
+	level, err := c.permission(ctx, login)
+	// GitHub reports maintain as write, and triage as read.
+	return level.GetPermission() == "admin" || level.GetPermission() == "write", err
+}
+
+// CanMaintain reports whether the account has the maintain role or more.
+func (c *Client) CanMaintain(ctx context.Context, login Login) (bool, error) {
+	level, err := c.permission(ctx, login)
+	return level.GetPermission() == "admin" || level.GetUser().GetPermissions()["maintain"], err
+}
+
+func (c *Client) permission(ctx context.Context, login Login) (*gh.RepositoryPermissionLevel, error) {
 	if login == "" {
-		return false, nil
+		return nil, nil
 	}
 	level, _, err := c.api(readMetadata).Repositories.GetPermissionLevel(ctx, c.repo.Owner, c.repo.Name, url.PathEscape(string(login)))
 	if IsNotFound(err) {
-		return false, nil
+		return nil, nil
 	}
-	permission := level.GetPermission() // GitHub reports maintain as write, and triage as read
-	return permission == "admin" || permission == "write", c.failed(err, "read the permission of %s", login)
+	return level, c.failed(err, "read the permission of %s", login)
+}
+
+// Content returns a small file of a commit, and whether there is one.
+func (c *Client) Content(ctx context.Context, commit digest.ObjectID, path digest.Path) ([]byte, bool, error) {
+	file, _, _, err := c.api(readContents).Repositories.GetContents(ctx, c.repo.Owner, c.repo.Name, string(path),
+		&gh.RepositoryContentGetOptions{Ref: string(commit)})
+	if IsNotFound(err) || err == nil && file == nil {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, c.failed(err, "read %s", path)
+	}
+	text, err := file.GetContent()
+	return []byte(text), err == nil, err
 }
 
 // BranchTip returns the commit that the branch is at now.

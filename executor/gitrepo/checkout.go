@@ -30,7 +30,7 @@ var defaultBases = []string{"origin/HEAD", "origin/main", "main", "master"}
 
 // OpenCheckout opens the repository that holds dir. The caller must Close it.
 func OpenCheckout(ctx context.Context, exec executor.Executor, dir string, environ []string) (*Checkout, error) {
-	user := git{exec, dir, environ}.with("GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C")
+	user := git{exec: exec, dir: dir, env: environ}.with("GIT_NO_REPLACE_OBJECTS=1", "GIT_OPTIONAL_LOCKS=0", "LC_ALL=C")
 	out, err := user.text(ctx, "rev-parse", "--is-shallow-repository", "--show-object-format",
 		"--path-format=absolute", "--git-common-dir", "--git-path", "objects")
 	if failure, ok := errors.AsType[*Error](err); ok && strings.Contains(failure.Stderr, "not a git repository") {
@@ -114,18 +114,6 @@ func (c *Checkout) defaultBase(ctx context.Context) (string, digest.ObjectID, er
 		}
 	}
 	return "", "", ErrNoDefaultBase
-}
-
-// Branch returns the name of the branch that a revision stands for, or nothing if it names a bare commit.
-func (c *Checkout) Branch(ctx context.Context, revision string) (string, error) {
-	if err := CheckRevision(revision); err != nil {
-		return "", err
-	}
-	name, err := c.store.text(ctx, "rev-parse", "--verify", "--abbrev-ref", "--end-of-options", revision)
-	if name == "HEAD" {
-		return "", err
-	}
-	return name, err
 }
 
 // Remotes returns the addresses of the checkout's remotes by name, as the user wrote them.

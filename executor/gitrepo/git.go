@@ -43,9 +43,10 @@ func saidNo(err error) bool {
 
 // git runs commands in one repository.
 type git struct {
-	exec executor.Executor
-	dir  string
-	env  []string
+	exec   executor.Executor
+	dir    string
+	env    []string
+	config []string // NAME=value, over any other configuration
 }
 
 func (g git) with(env ...string) git {
@@ -54,7 +55,11 @@ func (g git) with(env ...string) git {
 }
 
 func (g git) run(ctx context.Context, c executor.Command, args ...string) ([]byte, error) {
-	c.Argv, c.Dir, c.Env = append([]string{"git"}, args...), g.dir, g.env
+	c.Argv, c.Dir, c.Env = []string{"git"}, g.dir, g.env
+	for _, setting := range g.config {
+		c.Argv = append(c.Argv, "-c", setting)
+	}
+	c.Argv = append(c.Argv, args...)
 	result, err := g.exec.Run(ctx, c)
 	switch {
 	case err != nil:
@@ -102,7 +107,7 @@ func ownGit(exec executor.Executor, dir string, environ []string) git {
 		name, _, _ := strings.Cut(entry, "=")
 		return !slices.Contains(reachVariables, strings.ToUpper(name))
 	})
-	return git{exec, dir, append(env,
+	return git{exec: exec, dir: dir, env: append(env,
 		"GIT_DIR="+dir, "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
 		"GIT_NO_REPLACE_OBJECTS=1", "GIT_TERMINAL_PROMPT=0", "LC_ALL=C")}
 }

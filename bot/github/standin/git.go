@@ -2,6 +2,7 @@ package standin
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -106,6 +107,18 @@ func getCommit(c *call) *answer {
 		Message: new(strings.TrimSpace(message)),
 		Parents: each(strings.Fields(parents), func(parent string) *gh.Commit { return &gh.Commit{SHA: &parent} }),
 	})
+}
+
+func getContent(c *call) *answer {
+	commit, err := c.repo.resolve(c.request.URL.Query().Get("ref"))
+	if err != nil {
+		return notFound()
+	}
+	content, err := c.repo.git("", "cat-file", "blob", string(commit)+":"+c.request.PathValue("path"))
+	if err != nil {
+		return notFound()
+	}
+	return ok(gh.RepositoryContent{Type: new("file"), Encoding: new("base64"), Content: new(base64.StdEncoding.EncodeToString([]byte(content)))})
 }
 
 func compare(c *call) *answer {

@@ -187,7 +187,8 @@ func getRepository(c *call) *answer { return ok(c.repo.wire()) }
 
 func getPermission(c *call) *answer {
 	login := github.Login(c.request.PathValue("login"))
-	role := c.repo.role(login)
+	role, user := c.repo.role(login), userOf(login)
+	user.Permissions = map[string]bool{"maintain": role == RoleMaintain || role == RoleAdmin}
 	switch {
 	case role == RoleMaintain:
 		role = RoleWrite
@@ -196,5 +197,5 @@ func getPermission(c *call) *answer {
 	case role == RoleTriage, role == RoleNone && c.repo.public:
 		role = RoleRead
 	}
-	return ok(gh.RepositoryPermissionLevel{Permission: new(string(role)), User: userOf(login)})
+	return ok(gh.RepositoryPermissionLevel{Permission: new(string(role)), User: user})
 }

@@ -32,6 +32,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"GET ~/collaborators/{login}/permission": reads(Metadata, getPermission),
 		"GET ~/git/ref/heads/{branch...}":        reads(Contents, getBranch),
 		"GET ~/git/commits/{sha}":                reads(Contents, getCommit),
+		"GET ~/contents/{path...}":               reads(Contents, getContent),
 		"GET ~/compare/{range}":                  reads(Contents, compare),
 
 		"GET ~/pulls":              reads(PullRequests, listPulls),
