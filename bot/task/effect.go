@@ -1,0 +1,134 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"everyline/bot/github"
+	"everyline/bot/render"
+	"everyline/bot/render/markdown"
+	"everyline/ledger"
+)
+
+// sendTries is how often a write is tried before the task waits its turn again.
+const sendTries = 3
+
+// none is the receipt of an effect that has nothing to remember.
+type none struct{}
+
+// perform makes a write to GitHub once. After an unknown outcome it pauses, and looks before it sends again.
+func perform[T any](ctx context.Context, j *job, effect ledger.Effect[T]) (T, error) {
+	for try := 1; ; try++ {
+		receipt, err := ledger.Perform(ctx, j.run, effect)
+		if !github.IsTransient(err) || try == sendTries {
+			return receipt, err
+		}
+		if err := sleep(ctx, j.Backoff<<(try-1)); err != nil {
+			return receipt, err
+		}
+	}
+}
+
+// write performs an effect that does no harm if it is sent twice.
+func (j *job) write(ctx context.Context, key ledger.Key, kind, detail string, send func(context.Context) error) error {
+	_, err := perform(ctx, j, ledger.Effect[none]{Key: key, Kind: kind, Detail: detail, Send: func(ctx context.Context) (none, error) {
+		return none{}, send(ctx)
+	}})
+	return err
+}
+
+// mark appends the marker by which an effect is found again.
+func (j *job) mark(body string, key ledger.Key) string {
+	return body + "\n\n" + markdown.Marker(render.EffectMarker, j.markOf(key))
+}
+
+func (j *job) markOf(key ledger.Key) string { return fmt.Sprintf("%s/%s", j.id(), key) }
+
+// posted is a comment of ours.
+type posted struct {
+	ID  github.CommentID `json:"id"`
+	URL string           `json:"url"`
+}
+
+// board is a place to comment: a conversation, or a review thread.
+type board struct {
+	client *github.Client
+	number int
+	thread github.CommentID
+}
+
+func (b board) list(ctx context.Context) ([]github.Comment, error) {
+	if b.thread == 0 {
+		return b.client.Comments(ctx, b.number)
+	}
+	replies, err := b.client.ReviewComments(ctx, b.number)
+	comments := make([]github.Comment, len(replies))
+	for i, reply := range replies {
+		comments[i] = github.Comment{ID: reply.ID, Author: reply.Author, Body: reply.Body, URL: reply.URL}
+	}
+	return comments, err
+}
+
+func (b board) create(ctx context.Context, body string) (posted, error) {
+	if b.thread == 0 {
+		comment, err := b.client.CreateComment(ctx, b.number, body)
+		return posted{comment.ID, comment.URL}, err
+	}
+	reply, err := b.client.Reply(ctx, b.number, b.thread, body)
+	return posted{reply.ID, reply.URL}, err
+}
+
+func (b board) remove(ctx context.Context, id github.CommentID) error {
+	if b.thread == 0 {
+		return b.client.DeleteComment(ctx, id)
+	}
+	return b.client.DeleteReviewComment(ctx, id)
+}
+
+// comment posts a text once, in as many comments as it needs.
+func (j *job) comment(ctx context.Context, b board, name, text string) error {
+	for i, part := range markdown.Split(text, render.MostBytes) {
+		if err := j.commentPart(ctx, b, ledger.Key(fmt.Sprintf("%s/%d", name, i+1)), part); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text string) error {
+	// copies returns the comments that carry the effect's marker, if it was we who wrote them.
+	copies := func(ctx context.Context) ([]github.Comment, error) {
+		self, err := b.client.Self(ctx)
+		if err != nil {
+			return nil, err
+		}
+		comments, err := b.list(ctx)
+		return slices.DeleteFunc(comments, func(c github.Comment) bool {
+			return !c.Author.Equal(self) || !slices.Contains(markdown.Markers(c.Body, render.EffectMarker), j.markOf(key))
+		}), err
+	}
+	kept, err := perform(ctx, j, ledger.Effect[posted]{
+		Key: key, Kind: "comment", Detail: github.PullRef{Repo: b.client.Repo(), Number: b.number}.String(),
+		Send: func(ctx context.Context) (posted, error) { return b.create(ctx, j.mark(text, key)) },
+		Find: func(ctx context.Context) (posted, bool, error) {
+			found, err := copies(ctx)
+			if len(found) == 0 {
+				return posted{}, false, err
+			}
+			return posted{found[0].ID, found[0].URL}, true, err
+		},
+	})
+	if state, _ := j.run.Effect(key); err != nil || state.Attempts < 2 {
+		return err
+	}
+	// An attempt that was given up for lost may have arrived after all.
+	found, err := copies(ctx)
+	for _, c := range found {
+		if err == nil && c.ID != kept.ID {
+			err = j.write(ctx, ledger.Key(fmt.Sprintf("%s/duplicate/%d", key, c.ID)), "delete comment", c.URL,
+				func(ctx context.Context) error { return b.remove(ctx, c.ID) })
+		}
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+// Package task is the one path that every task takes:
+//
+//	trigger -> ledger -> lease -> pin the target -> agent -> gate -> effects
+//
+// The server and the command line differ only in their world, which supplies the target and receives the effects.
+// Every step is recorded before the next begins, so a task can be cut off anywhere and run again: it then repeats no
+// finished conversation and no write to GitHub.
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"everyline/agents"
+	"everyline/bot/github"
+	"everyline/executor"
+	"everyline/ledger"
+)
+
+// Model is the language model that tasks use.
+type Model interface {
+	agents.Model
+	Model() string // its name
+}
+
+// Engine runs tasks. It is safe for concurrent use.
+type Engine struct {
+	Ledger    *ledger.Ledger
+	Model     Model
+	Exec      executor.Executor
+	Environ   []string // for git
+	MirrorDir string   // an absolute path
+	Endpoints github.Endpoints
+	App       *github.App // on the server
+	Limits    Limits
+	Prices    Prices
+	Log       *slog.Logger
+	// Backoff is the first pause before something is tried again.
+	Backoff time.Duration
+	// Progress, if set, is told how far a review has come.
+	Progress func(done, total int)
+}
+
+// Limits bound spending, in tokens.
+type Limits struct {
+	Task  ledger.Tokens
+	Daily ledger.Tokens // over all repositories; 0 for none
+}
+
+// job is one leased task.
+type job struct {
+	*Engine
+	run     *ledger.Run
+	request Request
+	log     *slog.Logger
+	warned  sync.Map // the model errors that were logged
+}
+
+func (e *Engine) newJob(run *ledger.Run) (*job, error) {
+	task := run.Task()
+	j := &job{Engine: e, run: run, log: e.Log.With("task", task.ID, "kind", task.Kind, "subject", task.Subject)}
+	if err := json.Unmarshal(task.Request, &j.request); err != nil {
+		return j, fmt.Errorf("read the request of task %s: %w", task.ID, err)
+	}
+	return j, nil
+}
+
+func (j *job) id() ledger.TaskID { return j.run.Task().ID }
+
+// until returns a context that also ends, with cause, when signal is closed.
+func until(ctx context.Context, signal <-chan struct{}, cause error) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	select {
+	case <-signal:
+		cancel(cause)
+	default:
+		go func() {
+			select {
+			case <-signal:
+				cancel(cause)
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// last returns the latest value that the task recorded under a topic.
+func last[T any](topic ledger.Topic[T], events []ledger.Event) (value T, found bool, err error) {
+	values, err := topic.In(events)
+	if err != nil || len(values) == 0 {
+		return value, false, err
+	}
+	return values[len(values)-1], true, nil
+}

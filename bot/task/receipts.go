@@ -1,0 +1,46 @@
+package task
+
+import (
+	"context"
+	"sync"
+
+	"everyline/agents"
+	"everyline/agents/policy"
+	"everyline/ledger"
+)
+
+// Receipts holds a task's conversations. Each is published under its key, for later tasks of the same world.
+var Receipts = ledger.NewTopic[agents.Receipt]("receipt")
+
+// receipts serves a task its own receipts and, unless it asked for a fresh reading, those of earlier tasks.
+type receipts struct {
+	job *job
+	own sync.Map // agents.Hash to agents.Receipt
+}
+
+// runner returns what holds the task's conversations, and the meter on its model.
+func (j *job) runner(scope string, settings policy.Review) (agents.Runner, meter, error) {
+	store, model := &receipts{job: j}, meter{j.Model, j, settings}
+	saved, err := Receipts.In(j.run.Events())
+	for _, receipt := range saved {
+		store.own.Store(receipt.Key, receipt)
+	}
+	return agents.Runner{Model: model, Receipts: store, Scope: scope}, model, err
+}
+
+func (s *receipts) Load(ctx context.Context, key agents.Hash) (agents.Receipt, bool, error) {
+	if receipt, ok := s.own.Load(key); ok || s.job.request.Fresh {
+		own, _ := receipt.(agents.Receipt)
+		return own, ok, nil
+	}
+	receipt, found, err := Receipts.Latest(ctx, s.job.run, ledger.Key(key))
+	receipt.Reused = true
+	return receipt, found, err
+}
+
+func (s *receipts) Save(ctx context.Context, receipt agents.Receipt) error {
+	if _, recorded := s.own.Swap(receipt.Key, receipt); recorded && receipt.Reused {
+		return nil
+	}
+	return Receipts.Publish(ctx, s.job.run, ledger.Key(receipt.Key), receipt)
+}

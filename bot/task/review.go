@@ -1,0 +1,317 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"everyline/agents"
+	"everyline/agents/policy"
+	"everyline/agents/report"
+	"everyline/agents/review"
+	"everyline/digest"
+	"everyline/executor/gitrepo"
+	"everyline/ledger"
+)
+
+// maxRevisions is how often a review starts over because its pull request moved.
+const maxRevisions = 2
+
+// Target is what a task works on, fixed to commits.
+type Target struct {
+	Revision int             `json:"revision"` // from 0; a new one follows each move
+	Range    digest.Range    `json:"range"`
+	Base     digest.ObjectID `json:"base"` // the base branch as it was given; Range starts at the merge base with it
+	BaseName string          `json:"base_name"`
+	Trusted  digest.ObjectID `json:"trusted"` // where settings and instructions come from
+}
+
+const targetEvent ledger.EventType = "target"
+
+// The records of a review.
+var (
+	Targets = ledger.NewTopic[Target](targetEvent)
+	// readings holds a target's review before the gate, and agreements what the gate then found.
+	readings   = ledger.NewTopic[report.Review]("review.read")
+	agreements = ledger.NewTopic[*digest.Agreement]("review.gated")
+	// Results holds the task's final account.
+	Results = ledger.NewTopic[report.Review]("review.result")
+)
+
+// world supplies a review's target and receives its effects.
+type world interface {
+	// scope names the repository and the pull request, within which receipts are shared.
+	scope() string
+	// pin fixes the target as it is now. Of an earlier target it keeps the trusted commit.
+	pin(ctx context.Context, earlier *Target) (Target, error)
+	// open returns a repository that holds the target's commits.
+	open(ctx context.Context, t Target) (*gitrepo.Repo, error)
+	// background returns what is known of the change besides its code.
+	background(ctx context.Context, t Target) (review.Brief, review.Past, error)
+	// gate holds coverage against the world's own account of the target. It fails with a *digest.Refusal.
+	gate(ctx context.Context, t Target, c digest.Coverage) (*digest.Agreement, error)
+	outlet
+}
+
+// outlet is where a review goes. Each method may be called again after a crash, and then repeats nothing.
+type outlet interface {
+	// published reports whether the target's verdict is already out, and where.
+	published(ctx context.Context, t Target) (url string, out bool, err error)
+	// publish sends out a verdict that has just passed the gate.
+	publish(ctx context.Context, t Target, r report.Review, settings policy.Review) (url string, err error)
+	// finish does what follows the final account, whether that is a verdict or a refusal.
+	finish(ctx context.Context, t Target, r report.Review) error
+}
+
+// silent is the outlet of a world that posts nothing.
+type silent struct{}
+
+func (silent) published(context.Context, Target) (string, bool, error) { return "", false, nil }
+func (silent) finish(context.Context, Target, report.Review) error     { return nil }
+func (silent) publish(context.Context, Target, report.Review, policy.Review) (string, error) {
+	return "", nil
+}
+
+var errStopped = &digest.Refusal{Cause: digest.CauseStopped, Message: "it was stopped", Remedy: "Ask again; what was finished is not paid for twice."}
+
+// review takes a task from wherever it stands to its final account. Given a reason to abandon it, it does no more
+// than deliver that. After an error it can be called again.
+func (j *job) review(ctx context.Context, w world, abandon *digest.Refusal) (report.Review, error) {
+	result, decided, err := last(Results, j.run.Events())
+	if err == nil && !decided {
+		result, err = j.decide(ctx, w, abandon)
+	}
+	if err != nil {
+		return result, err
+	}
+	target, _, err := last(Targets, j.run.Events())
+	if err != nil {
+		return result, err
+	}
+	return result, w.finish(ctx, target, result)
+}
+
+// decide arrives at the final account and records it.
+func (j *job) decide(ctx context.Context, w world, abandon *digest.Refusal) (report.Review, error) {
+	result, out, err := j.alreadyPublished(ctx, w)
+	if err != nil {
+		return result, err
+	}
+	if !out {
+		if abandon != nil {
+			err = abandon
+		} else {
+			result, err = j.follow(ctx, w)
+		}
+	}
+	if refusal := refusalOf(err); refusal != nil {
+		result.Refuse(refusal)
+	} else if err != nil {
+		return result, err
+	}
+	if result.Verdict == report.NoVerdict {
+		j.stamp(&result)
+	}
+	if err := Results.Record(ctx, j.run, result); err != nil {
+		return result, err
+	}
+	_, err = j.run.Checkpoint(ctx, ledger.Continue, "concluded: "+string(outcomeOf(result)), nil)
+	return result, err
+}
+
+// alreadyPublished finds out whether an earlier worker got the verdict out. That cannot be undone, so it comes
+// before any stop, move or refusal. Either way it returns what has been read of the present target.
+func (j *job) alreadyPublished(ctx context.Context, w world) (report.Review, bool, error) {
+	events := j.sinceTarget()
+	target, _, noTarget := last(Targets, events)
+	result, _, noReading := last(readings, events)
+	agreement, gated, noAgreement := last(agreements, events)
+	result.Range = target.Range
+	if err := errors.Join(noTarget, noReading, noAgreement); err != nil || !gated {
+		return result, false, err
+	}
+	url, out, err := w.published(ctx, target)
+	if out {
+		result.Agreement, result.URL = agreement, url
+	}
+	return result, out, err
+}
+
+// follow reviews the target, and then its successors for as long as it may.
+func (j *job) follow(ctx context.Context, w world) (result report.Review, err error) {
+	work, release := until(ctx, j.run.Stopped(), errStopped)
+	defer release()
+	target, err := j.target(work, w)
+	for err == nil {
+		result, err = j.reviewTarget(ctx, work, w, target)
+		if refusal := refusalOf(err); refusal == nil || refusal.Cause != digest.CauseMoved || target.Revision >= maxRevisions {
+			break
+		}
+		target, err = j.pin(work, w, &target)
+	}
+	if err != nil && errors.Is(context.Cause(work), errStopped) {
+		// A write may have been in flight.
+		if posted, out, err := j.alreadyPublished(ctx, w); out || err != nil {
+			return posted, err
+		}
+		return result, errStopped
+	}
+	return result, err
+}
+
+// target returns the task's target, and pins it if no earlier worker has.
+func (j *job) target(ctx context.Context, w world) (Target, error) {
+	target, pinned, err := last(Targets, j.run.Events())
+	if err != nil || pinned {
+		return target, err
+	}
+	return j.pin(ctx, w, nil)
+}
+
+func (j *job) pin(ctx context.Context, w world, earlier *Target) (Target, error) {
+	target, err := w.pin(ctx, earlier)
+	if err != nil {
+		return target, err
+	}
+	edge, reason := ledger.Continue, "pinned the target"
+	if earlier != nil {
+		target.Revision, edge, reason = earlier.Revision+1, ledger.Revision, "the pull request moved"
+	}
+	if err := Targets.Record(ctx, j.run, target); err != nil {
+		return target, err
+	}
+	_, err = j.run.Checkpoint(ctx, edge, reason, func(in *ledger.Inputs) {
+		*in = ledger.Inputs{
+			Goal: fmt.Sprintf("%s %s", j.run.Task().Kind, target.Range), Workspace: string(target.Range.Head), Policy: string(target.Trusted),
+			Model: j.Model.Identity(), Capabilities: []string{string(agents.ReadOnly)},
+		}
+	})
+	return target, err
+}
+
+// reviewTarget reads one target, gates it and publishes it. All but the publishing runs under work, which a stop ends.
+func (j *job) reviewTarget(ctx, work context.Context, w world, t Target) (report.Review, error) {
+	result, read, err := last(readings, j.sinceTarget())
+	result.Range = t.Range
+	if err != nil {
+		return result, err
+	}
+	repo, err := w.open(work, t)
+	if err != nil {
+		return result, err
+	}
+	digester := j.digester(repo, t)
+	var rules *policy.Policy
+	if read {
+		rules, err = policy.Load(work, repo.Tree(t.Trusted), nil)
+	} else {
+		result, rules, err = j.read(work, w, t, digester)
+	}
+	if err != nil {
+		return result, err
+	}
+	if result.Refusal != nil {
+		return result, result.Refusal
+	}
+
+	record, err := j.reportOfRecord(work, digester)
+	if err != nil {
+		return result, err
+	}
+	if result.Agreement, err = w.gate(work, t, result.Coverage(record)); err != nil {
+		return result, err
+	}
+	// This write also brings news of a stop that was asked of another process.
+	if err := agreements.Record(work, j.run, result.Agreement); err != nil {
+		return result, err
+	}
+	if j.run.StopReason() != "" {
+		return result, errStopped
+	}
+	result.URL, err = w.publish(ctx, t, result, rules.Settings.Review)
+	return result, err
+}
+
+// read measures the target and has the agent read it.
+func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (report.Review, *policy.Policy, error) {
+	result := report.Review{Range: t.Range}
+	source, err := j.source(ctx, t, d)
+	if err != nil {
+		return result, nil, err
+	}
+	result.Totals, result.Files = source.Digest.Totals, source.Files
+
+	// What the gate would refuse whatever the model found is refused before the model is paid.
+	record, err := j.reportOfRecord(ctx, d)
+	if err == nil {
+		_, err = w.gate(ctx, t, digest.Coverage{Range: t.Range, Report: record, Files: source.Digest.Files})
+	}
+	if err != nil {
+		return result, nil, err
+	}
+
+	request := review.Request{Source: source, Effort: j.request.Effort, Progress: j.Progress}
+	if request.Brief, request.Past, err = w.background(ctx, t); err != nil {
+		return result, nil, err
+	}
+	runner, meter, err := j.runner(w.scope(), source.Policy.Settings.Review)
+	if err != nil {
+		return result, nil, err
+	}
+	if request.Budget, err = meter.left(ctx); err != nil {
+		return result, nil, err
+	}
+	if result, err = review.Run(ctx, runner, request); err != nil {
+		return result, nil, err
+	}
+	j.stamp(&result)
+	if err := readings.Record(ctx, j.run, result); err != nil {
+		return result, nil, err
+	}
+	_, err = j.run.Checkpoint(ctx, ledger.Continue, fmt.Sprintf("read %d of %s", len(result.With(report.Read)), digest.Count(len(result.Files), "file")),
+		func(in *ledger.Inputs) { in.Evidence = fmt.Sprintf("events 1-%d", len(j.run.Events())) })
+	return result, source.Policy, err
+}
+
+// source measures the target, puts the report on record unless an earlier worker did, and loads the change.
+func (j *job) source(ctx context.Context, t Target, d agents.Digester) (*agents.Source, error) {
+	_, held, err := j.heldReport()
+	if err != nil {
+		return nil, err
+	}
+	measured, fresh, err := d.Measure(ctx, "")
+	if err == nil && !held {
+		err = d.Record(ctx, fresh)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return load(ctx, t, d, measured, fresh)
+}
+
+func load(ctx context.Context, t Target, d agents.Digester, measured digest.Digest, record digest.Report) (*agents.Source, error) {
+	if refusal := (digest.Coverage{Range: t.Range, Report: record, Files: measured.Files}).Check(); refusal != nil {
+		return nil, refusal
+	}
+	return agents.NewSource(ctx, d, measured, t.Trusted)
+}
+
+// stamp fills in what the task knows and the agent does not.
+func (j *job) stamp(r *report.Review) {
+	task := j.run.Task()
+	r.Task, r.Model = string(task.ID), j.Model.Model()
+	r.Usage.Usage, r.Usage.Seconds = UsageOf(j.run.Events()), time.Since(task.Created).Seconds()
+	r.Usage.Cost = j.Prices.of(r.Usage.Usage)
+	r.Files, r.Findings = append([]report.File{}, r.Files...), append([]report.Finding{}, r.Findings...)
+}
+
+func outcomeOf(r report.Review) ledger.Outcome {
+	switch {
+	case r.Refusal == nil:
+		return ledger.Outcome(r.Verdict)
+	case r.Refusal.Cause == digest.CauseStopped:
+		return Stopped
+	}
+	return Refused
+}

@@ -1,0 +1,159 @@
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"everyline/agents/policy"
+	"everyline/agents/report"
+	"everyline/bot/github"
+	"everyline/bot/render"
+	"everyline/bot/render/markdown"
+	"everyline/digest"
+	"everyline/ledger"
+)
+
+// standing is what one pull request, at one head, has earned for the check.
+type standing struct {
+	Pull      int             `json:"pull"`
+	Head      digest.ObjectID `json:"head"`
+	BaseRef   string          `json:"base_ref"`
+	Base      digest.ObjectID `json:"base"`
+	MergeBase digest.ObjectID `json:"merge_base,omitempty"`
+
+	Conclusion github.Conclusion `json:"conclusion,omitempty"` // none while a review is running
+	Title      string            `json:"title"`
+	Summary    string            `json:"summary"`
+	Waived     bool              `json:"waived,omitempty"`
+
+	FailOn  policy.Severity `json:"fail_on,omitempty"`
+	Files   int             `json:"files,omitempty"`   // in the digest
+	Covered int             `json:"covered,omitempty"` // read, summarized or excluded
+}
+
+// standings holds each standing under its pull request and head.
+var standings = ledger.NewTopic[standing]("check.standing")
+
+func (w *postingWorld) standingKey(number int, head digest.ObjectID) ledger.Key {
+	return ledger.Key(fmt.Sprintf("%s@%s", w.scopeOf(number), head))
+}
+
+// stand records a standing and brings the check in line with it.
+func (w *postingWorld) stand(ctx context.Context, s standing) error {
+	if err := standings.Publish(ctx, w.run, w.standingKey(s.Pull, s.Head), s); err != nil {
+		return err
+	}
+	return w.settleCheck(ctx, s.Head, &s)
+}
+
+// startCheck shows that the pull request's head is being read, and lets go of an earlier head.
+func (w *postingWorld) startCheck(ctx context.Context, pull github.Pull) error {
+	earlier, started, err := last(standings, w.run.Events())
+	if err == nil && started && earlier.Head != pull.Head {
+		earlier.Conclusion, earlier.Title = github.Cancelled, "Superseded by a push"
+		earlier.Summary = fmt.Sprintf("The head moved to %s, which is reviewed instead.", pull.Head.Short())
+		err = w.stand(ctx, earlier)
+	}
+	if err != nil {
+		return err
+	}
+	return w.stand(ctx, standing{
+		Pull: pull.Number, Head: pull.Head, BaseRef: pull.BaseRef, Base: pull.Base,
+		Title: "Reading the change", Summary: fmt.Sprintf("Task %s is reviewing this commit.", w.id()),
+	})
+}
+
+// showProgress changes the words of a check that is still running.
+func (w *postingWorld) showProgress(ctx context.Context, title, summary string) error {
+	s, started, err := last(standings, w.run.Events())
+	if err != nil || !started || s.Conclusion != github.InProgress {
+		return err
+	}
+	s.Title, s.Summary = title, summary
+	return w.settleCheck(ctx, s.Head, &s)
+}
+
+// concludeCheck ends the check that the task started.
+func (w *postingWorld) concludeCheck(ctx context.Context, r report.Review) error {
+	s, started, err := last(standings, w.run.Events())
+	if err != nil || !started {
+		return err
+	}
+	if r.Range.Head == s.Head {
+		s.MergeBase, s.FailOn, s.Files, s.Covered = r.Range.Base, r.FailOn, len(r.Files), len(r.Files)-len(r.With(report.Unread))
+	}
+	switch {
+	case r.Refusal == nil:
+		s.Conclusion, s.Title = conclusionOf(r.Verdict), render.Verdict(r)
+		s.Summary = fmt.Sprintf("%s\n\n[The review](%s) · %s", render.Coverage(r), r.URL, render.Cost(r.Usage))
+	case r.Refusal.Cause == digest.CauseStopped:
+		s.Conclusion, s.Title = github.Cancelled, "Stopped"
+		s.Summary = render.Refusal(notPosted, &digest.Refusal{Message: "stopped: " + w.run.StopReason(), Remedy: r.Refusal.Remedy})
+	default:
+		s.Conclusion, s.Title, s.Summary = github.ActionRequired, notPosted, render.Refusal(notPosted, r.Refusal)
+	}
+	const mostSummary = 8_000 // the comment has the rest
+	s.Summary = markdown.Split(s.Summary, mostSummary)[0]
+	return w.stand(ctx, s)
+}
+
+func conclusionOf(verdict report.Verdict) github.Conclusion {
+	if verdict == report.Approve {
+		return github.Success
+	}
+	return github.Failure
+}
+
+// standingOf returns what a pull request has earned for the range that it has now.
+func (w *postingWorld) standingOf(ctx context.Context, pull github.Pull) (standing, error) {
+	s, found, err := standings.Latest(ctx, w.run, w.standingKey(pull.Number, pull.Head))
+	if err != nil {
+		return s, err
+	}
+	current := found && s.BaseRef == pull.BaseRef
+	if current && s.Base != pull.Base && s.Conclusion != github.InProgress {
+		mergeBase, err := w.github.MergeBase(ctx, pull.Base, pull.Head)
+		if w.optional(err) != nil {
+			return s, err
+		}
+		current = err == nil && mergeBase == s.MergeBase
+	}
+	if current && s.Conclusion != github.InProgress {
+		return s, nil
+	}
+	s = standing{
+		Pull: pull.Number, Head: pull.Head, Conclusion: github.ActionRequired, Title: fmt.Sprintf("Pull request %d has no verdict yet", pull.Number),
+		Summary: fmt.Sprintf("A check belongs to a commit, and every open pull request on this one must be approved for its own range. Comment `agent:review` on pull request %d.", pull.Number),
+	}
+	if found && !current {
+		s.Title = fmt.Sprintf("The base of pull request %d changed since its review", pull.Number)
+	}
+	return s, nil
+}
+
+// weakest returns the standing that speaks for several pull requests: one that does not pass if there is any, and a
+// waiver before an approval. It reports false if there are none.
+func (w *postingWorld) weakest(ctx context.Context, pulls []github.Pull, own *standing) (standing, bool, error) {
+	var all []standing
+	if own != nil {
+		all = append(all, *own)
+	}
+	for _, pull := range pulls {
+		s, err := w.standingOf(ctx, pull)
+		if err != nil {
+			return s, false, err
+		}
+		if len(pulls) > 1 && s.BaseRef != "" {
+			s.Title = fmt.Sprintf("Pull request %d: %s", s.Pull, s.Title)
+		}
+		all = append(all, s)
+	}
+	if len(all) == 0 {
+		return standing{}, false, nil
+	}
+	rank := func(s standing) int {
+		return slices.Index([]bool{s.Conclusion == github.Failure, s.Conclusion != github.Success, s.Waived, true}, true)
+	}
+	return slices.MinFunc(all, func(a, b standing) int { return rank(a) - rank(b) }), true, nil
+}

@@ -1,0 +1,156 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"everyline/bot/github"
+	"everyline/bot/render"
+	"everyline/digest"
+	"everyline/ledger"
+)
+
+const (
+	// mostCrashes is how many workers may die on a task before it is given up.
+	mostCrashes = 5
+	// mostSetbacks is how many errors a task may meet before it is refused; mostDeliveries, before even the
+	// refusal is given up.
+	mostSetbacks   = 6
+	mostDeliveries = 40
+	longestBackoff = 30 * time.Minute
+	// longestWait is how long after its start a task still waits for a rate limit.
+	longestWait = 24 * time.Hour
+)
+
+// Setbacks holds the errors after which a task was put back to be tried again.
+var Setbacks = ledger.NewTopic[Setback]("setback")
+
+// Setback is an error that a task met.
+type Setback struct {
+	Error string `json:"error"`
+	// Abandon, once set, is why the task does no more than say that it failed.
+	Abandon *digest.Refusal `json:"abandon,omitempty"`
+}
+
+// Work runs a claimed task until it is finished or handed back to the queue. When ctx ends, the task is released
+// for another worker.
+func (e *Engine) Work(ctx context.Context, run *ledger.Run) {
+	leased, release := until(ctx, run.Lost(), ledger.ErrLeaseLost)
+	defer release()
+	j, err := e.newJob(run)
+	if err != nil {
+		j.log.Error("the task cannot be read", "error", err)
+		err = run.Finish(ctx, Failed)
+	} else {
+		err = j.work(leased)
+	}
+	if err != nil {
+		j.log.Warn("the task was left to another worker", "error", err)
+	}
+}
+
+// work makes one attempt, and decides what follows from its end. Its error is a failure to record that.
+func (j *job) work(ctx context.Context) error {
+	w := &postingWorld{pullWorld: j.pullWorld(j.App.Client(j.request.Installation, j.request.Pull.Repo), j.request.Pull.Number)}
+	earlier, _ := Setbacks.In(j.run.Events())
+	var abandon *digest.Refusal
+	if len(earlier) > 0 {
+		abandon = earlier[len(earlier)-1].Abandon
+	}
+	if crashes := j.run.Crashes(); crashes > 2*mostCrashes {
+		return j.run.Finish(ctx, Failed)
+	} else if crashes >= mostCrashes {
+		abandon = giveUp(j.id(), nil)
+		abandon.Message = fmt.Sprintf("%d workers died on it", crashes)
+	}
+
+	outcome, err := w.attempt(ctx, abandon)
+	at, whose, limited := rateLimit(err)
+	switch {
+	case err == nil:
+		if outcome != Ignored {
+			j.log.Info("task finished", "outcome", outcome, "tokens", j.run.Spent())
+		}
+		return j.run.Finish(ctx, outcome)
+	case ctx.Err() != nil:
+		return j.run.Defer(ctx, time.Now(), "its worker shut down")
+	case limited && time.Since(j.run.Task().Created) < longestWait:
+		at = time.Now().Add(max(time.Until(at), j.Backoff))
+		j.log.Info("waiting for "+whose, "until", at)
+		// This fails if it is GitHub that makes us wait; the ledger shows the wait either way.
+		_ = w.showProgress(ctx, "Waiting for "+whose, fmt.Sprintf("The review goes on at %s. What has been read is kept.", at.UTC().Format("15:04:05 MST")))
+		return j.run.Defer(ctx, at, whose)
+	}
+
+	j.log.Warn("the task met an error", "error", err, "try", len(earlier)+1)
+	final := rejected(err) && !github.Refused(err, "pending review") || limited || errors.Is(err, errPanic)
+	if abandon != nil && final || len(earlier) >= mostDeliveries {
+		return j.run.Finish(ctx, Failed)
+	}
+	pause := min(j.Backoff<<min(len(earlier), 20), longestBackoff)
+	if abandon == nil && (final || len(earlier)+1 >= mostSetbacks) {
+		abandon, pause = giveUp(j.id(), err), 0
+	}
+	if err := Setbacks.Record(ctx, j.run, Setback{err.Error(), abandon}); err != nil {
+		return errors.Join(err, j.run.Defer(ctx, time.Now().Add(longestBackoff), "the ledger failed"))
+	}
+	return j.run.Defer(ctx, time.Now().Add(pause), "another try after an error")
+}
+
+var errPanic = errors.New("panic")
+
+// attempt admits a task and carries it out; or, given a reason to abandon it, says so where it was asked for.
+func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (outcome ledger.Outcome, err error) {
+	defer func() {
+		if value := recover(); value != nil {
+			err = fmt.Errorf("%w: %v\n%s", errPanic, value, debug.Stack())
+		}
+	}()
+	if admitted, err := w.admit(ctx); !admitted || err != nil {
+		return Ignored, err
+	}
+	kind := w.run.Task().Kind
+	if kind == KindReview {
+		result, err := w.review(ctx, w, abandon)
+		return outcomeOf(result), err
+	}
+	if abandon == nil {
+		outcome, err = w.carryOut(ctx, kind)
+		if abandon = refusalOf(err); abandon == nil {
+			return outcome, err
+		}
+	}
+	if abandon.Cause == digest.CauseStopped {
+		return Stopped, nil
+	}
+	if w.request.Origin == nil {
+		w.log.Warn("the event was not dealt with", "reason", abandon.Message)
+		return Refused, nil
+	}
+	return Refused, w.reply(ctx, "refusal", render.Refusal("Not done", abandon))
+}
+
+func (w *postingWorld) carryOut(ctx context.Context, kind ledger.Kind) (ledger.Outcome, error) {
+	switch kind {
+	case KindAsk:
+		return Done, w.ask(ctx)
+	case KindDismiss:
+		return Done, w.dismiss(ctx)
+	case KindWaive:
+		return Done, w.waive(ctx)
+	case KindStop:
+		return Done, w.stop(ctx)
+	case KindHelp:
+		return Done, w.reply(ctx, "help", render.Help(w.request.Text))
+	case KindChange:
+		return w.followChange(ctx)
+	case KindRerun:
+		return Done, w.rerun(ctx)
+	case KindQueue:
+		return Done, w.checkQueue(ctx)
+	}
+	return Failed, &digest.Refusal{Cause: digest.CauseFailed, Message: "this version does not know the task's kind", Remedy: "Upgrade every server."}
+}
