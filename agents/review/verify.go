@@ -39,8 +39,7 @@ func (r *run) verifyAll(ctx context.Context, findings []*report.Finding) error {
 		group.Go(func() error {
 			err := r.verify(ctx, f)
 			if halted := r.halted.Load(); err != nil && halted != nil {
-				f.Verification, f.Reason = report.Unverified, halted.Message
-				return nil
+				f.Verification, f.Reason, err = report.Unverified, halted.Message, nil
 			}
 			return err
 		})
@@ -84,7 +83,7 @@ func (r *run) verifyConversation(ctx context.Context, f report.Finding) (agents.
 	room := min(r.room, unitTokens)
 	excerpt, err := r.excerpt(ctx, f, room/2)
 	instructions, _ := r.Source.Instructions([]digest.Path{f.Path}, r.window.Instructions)
-	where := "at " + f.Place.String()
+	where := "at " + f.String()
 	switch {
 	case !f.Anchored:
 		where = "said to be " + where + "; its quote is not in that file"
@@ -94,7 +93,7 @@ func (r *run) verifyConversation(ctx context.Context, f report.Finding) (agents.
 	prompt := fmt.Sprintf("%s## The code\n\n%s\n## The finding (%s)\n\n%s\nIt quotes:\n%s",
 		instructions, excerpt, where, agents.Quoted(f.Title+"\n\n"+f.Body, room/4), agents.Quoted(f.Quote, room/4))
 	return agents.Conversation[verification]{
-		Label: "verify " + f.Place.String(), System: prompts.Verify + "\n" + prompts.Ground, Prompt: prompt, Tools: r.tools, Submit: submitVerification,
+		Label: "verify " + f.String(), System: prompts.Verify + "\n" + prompts.Ground, Prompt: prompt, Tools: r.tools, Submit: submitVerification,
 	}, err
 }
 

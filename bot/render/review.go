@@ -117,7 +117,7 @@ func closedLines(findings []report.Finding, state report.State) []string {
 	var lines []string
 	for _, f := range findings {
 		if f.State == state {
-			line := fmt.Sprintf("- %s, %s", markdown.Line(f.Title), markdown.Code(f.Place.String()))
+			line := fmt.Sprintf("- %s, %s", markdown.Line(f.Title), markdown.Code(f.String()))
 			if f.Reason != "" {
 				line += ": " + markdown.Line(f.Reason)
 			}

@@ -117,7 +117,7 @@ func (p *process) logger() (*slog.Logger, error) {
 // loggerAt writes for people on a terminal, and JSON anywhere else.
 func (p *process) loggerAt(level slog.Level) *slog.Logger {
 	if isTerminal(p.stderr) {
-		return slog.New(tint.NewHandler(p.stderr, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !p.colours(p.stderr)}))
+		return slog.New(tint.NewTextHandler(p.stderr, &tint.Options{Level: level, TimeFormat: time.TimeOnly, NoColor: !p.colours(p.stderr)}))
 	}
 	return slog.New(slog.NewJSONHandler(p.stderr, &slog.HandlerOptions{Level: level}))
 }
