@@ -61,7 +61,7 @@ func (t terminal) review(r report.Review) {
 		t.line(t.paint(r.Summary) + "\n")
 	}
 	for _, f := range r.Findings {
-		t.line(t.paint(string(f.Severity), severityColours[f.Severity], color.Bold), t.paint(f.Place.String(), color.Underline), t.bold(f.Title))
+		t.line(t.paint(string(f.Severity), severityColours[f.Severity], color.Bold), t.paint(f.String(), color.Underline), t.bold(f.Title))
 		t.indented(f.Body)
 		for _, also := range f.Also {
 			t.indented("Also: " + also.Title + ". " + also.Body)

@@ -16,7 +16,7 @@ import (
 // Files maps paths to contents.
 type Files map[string]string
 
-// Gone, as a content, removes the file.
+// Gone is the content that removes a file.
 const Gone = "\x00gone"
 
 // Repo is a checkout in a temporary folder, on the branch main.
