@@ -27,6 +27,11 @@ var (
 //go:embed findings.md
 var Findings string
 
+// Carried follows a finding of an earlier review, when it is verified again.
+//
+//go:embed carried.md
+var Carried string
+
 // Ground is the rules that every conversation about a change ends its system prompt with.
 //
 //go:embed ground.md

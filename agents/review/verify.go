@@ -92,6 +92,10 @@ func (r *run) verifyConversation(ctx context.Context, f report.Finding) (agents.
 	}
 	prompt := fmt.Sprintf("%s## The code\n\n%s\n## The finding (%s)\n\n%s\nIt quotes:\n%s",
 		instructions, excerpt, where, agents.Quoted(f.Title+"\n\n"+f.Body, room/4), agents.Quoted(f.Quote, room/4))
+	if f.State == report.Open {
+		// The digest also voids the receipt of a verification that knew nothing of the later edits.
+		prompt += "\n" + prompts.Carried + agents.Quoted(r.Source.Digest.String(), room/4)
+	}
 	return agents.Conversation[verification]{
 		Label: "verify " + f.String(), System: prompts.Verify + "\n" + prompts.Ground, Prompt: prompt, Tools: r.tools, Submit: submitVerification,
 	}, err
