@@ -149,11 +149,12 @@ func ReadPatches(diff io.Reader, wanted map[BlobPair]bool) (map[BlobPair]Patch, 
 	patches := make(map[BlobPair]Patch, len(wanted))
 	var pair BlobPair
 	var section []byte
+	keep := false
 	finish := func() (err error) {
-		if wanted[pair] {
+		if keep {
 			patches[pair], err = ParsePatch(string(section))
 		}
-		pair, section = BlobPair{}, section[:0]
+		keep, section = false, section[:0]
 		return err
 	}
 	in := bufio.NewReaderSize(diff, 64<<10)
@@ -168,8 +169,9 @@ func ReadPatches(diff io.Reader, wanted map[BlobPair]bool) (map[BlobPair]Patch, 
 			from, to, _ := strings.Cut(string(chunk[len("index "):]), "..")
 			to, _, _ = strings.Cut(strings.TrimSpace(to), " ")
 			pair = BlobPair{objectOrNone(from), objectOrNone(to)}
+			keep = wanted[pair]
 		}
-		if wanted[pair] {
+		if keep {
 			section = append(section, chunk...)
 		}
 		atStart = err == nil

@@ -26,8 +26,27 @@ func (p Path) Base() string { return path.Base(string(p)) }
 // Dir returns the folder that holds the path; "." at the root.
 func (p Path) Dir() Path { return Path(path.Dir(string(p))) }
 
-// Unicode returns the path as JSON carries it, with U+FFFD for each invalid byte.
+// Unicode returns the path as GitHub's API gives it, with U+FFFD for each invalid byte.
 func (p Path) Unicode() Path { return Path([]rune(string(p))) }
+
+// MarshalText keeps paths apart in JSON, which carries only UTF-8. A path is written as it is, unless it is not
+// UTF-8 or could be taken for one that is not: then it is in double quotes, with \x escapes, as String shows it.
+func (p Path) MarshalText() ([]byte, error) {
+	if s := string(p); !utf8.ValidString(s) || looksEscaped(s) {
+		return strconv.AppendQuote(nil, s), nil
+	}
+	return []byte(p), nil
+}
+
+// UnmarshalText undoes MarshalText.
+func (p *Path) UnmarshalText(text []byte) error {
+	if *p = Path(text); looksEscaped(string(text)) {
+		*p = ParsePath(string(text))
+	}
+	return nil
+}
+
+func looksEscaped(s string) bool { return strings.HasPrefix(s, `"`) && strings.Contains(s, `\x`) }
 
 // ParsePath reads a path as git or String prints it: plain, or in double quotes with C escapes.
 func ParsePath(s string) Path {

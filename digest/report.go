@@ -46,6 +46,8 @@ func ParseReport(data []byte) (Report, error) {
 	}
 	r, t := stored.Report, stored.Totals
 	switch {
+	case !json.Valid(data):
+		return malformed("something follows it")
 	case stored.Complete == nil || r.Base == "":
 		return malformed("it does not say what was asked or whether that was completed")
 	case !r.Target.Valid() || stored.Range != nil && (!stored.Range.Valid() || stored.Range.Head != r.Target.Head):

@@ -45,7 +45,7 @@ var pathRules = []pathRule{
 		risk: RiskAuth,
 		fragments: []string{
 			"auth", "permission", "credential", "secret", "password", "passwd", "login", "session", "rbac", "security",
-			"keystore", "apikey", "api_key", "sudoers", "codeowners", "/.env", "/.npmrc", "/.pypirc", "/.netrc",
+			"keystore", "apikey", "api_key", "sudoers", "codeowners", "/.env", ".env.", "/.npmrc", "/.pypirc", "/.netrc",
 			"/.htaccess", "/.ssh/", "/id_rsa", "/id_ed25519",
 		},
 		words:      []string{"acl", "acls", "iam", "jwt", "sso", "saml", "oidc", "csrf", "crypto"},
