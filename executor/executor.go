@@ -13,8 +13,8 @@ const DefaultLimit = 256 << 20
 
 // Executor runs commands.
 type Executor interface {
-	// Run runs one command to its end. An error means that it could not be run or that ctx ended; a non-zero
-	// exit is a Result.
+	// Run runs one command to its end. An error means that it could not be run, that Command.Stdout refused its
+	// output, or that ctx ended; a non-zero exit is a Result.
 	Run(ctx context.Context, c Command) (Result, error)
 }
 
@@ -26,7 +26,7 @@ type Command struct {
 	Stdin io.Reader
 	// Stdout, if set, takes the output as it comes, without a limit, and Result.Stdout stays empty.
 	Stdout io.Writer
-	// Limit bounds Result.Stdout. A command that writes more is stopped.
+	// Limit, if positive, bounds Result.Stdout. A command that writes more is stopped.
 	Limit int
 }
 

@@ -1,10 +1,10 @@
 package executor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"syscall"
 	"time"
@@ -26,14 +26,17 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
-	stdout := capped{limit: cmp.Or(c.Limit, DefaultLimit), overflow: stop}
+	if c.Limit <= 0 {
+		c.Limit = DefaultLimit
+	}
+	stdout, stream := capped{limit: c.Limit, overflow: stop}, watched{to: c.Stdout, failed: stop}
 	stderr := capped{limit: stderrLimit, overflow: func() {}}
 
 	cmd := exec.CommandContext(running, c.Argv[0], c.Argv[1:]...)
 	cmd.Dir, cmd.Env = c.Dir, append([]string{}, c.Env...) // a nil Env would inherit ours
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, &stdout, &stderr
 	if c.Stdout != nil {
-		cmd.Stdout = c.Stdout
+		cmd.Stdout = &stream
 	}
 	cmd.Cancel = func() error {
 		time.AfterFunc(exitGrace, func() { _ = cmd.Process.Kill() })
@@ -46,10 +49,27 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	if ctx.Err() != nil {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], context.Cause(ctx))
 	}
+	if stream.err != nil {
+		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], stream.err)
+	}
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !stdout.cut {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], err)
 	}
 	return Result{ExitCode: cmd.ProcessState.ExitCode(), Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut}, nil
+}
+
+// watched keeps a writer's error, which the command's death by a broken pipe would mask, and calls failed.
+type watched struct {
+	to     io.Writer
+	err    error
+	failed func()
+}
+
+func (w *watched) Write(p []byte) (n int, err error) {
+	if n, w.err = w.to.Write(p); w.err != nil {
+		w.failed()
+	}
+	return n, w.err
 }
 
 // capped keeps the first limit bytes written to it and calls overflow when there are more.
