@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,6 +18,7 @@ type Checkout struct {
 	Repo
 	// GitDir is the folder that all worktrees of the repository share, which identifies it.
 	GitDir  string
+	user    git // store as it is before any Freeze, so that a fetch puts objects where it puts their refs
 	shallow bool
 }
 
@@ -48,10 +50,10 @@ func OpenCheckout(ctx context.Context, exec executor.Executor, dir string, envir
 	if err != nil {
 		return nil, err
 	}
-	promised, _ := filepath.Glob(filepath.Join(objects, "pack", "*.promisor"))
+	promised, _ := fs.Glob(os.DirFS(objects), "pack/*.promisor")
 	c := &Checkout{
 		Repo:   Repo{store: user, own: ownGit(exec, own, environ), partial: len(promised) > 0},
-		GitDir: facts[2], shallow: facts[0] == "true",
+		GitDir: facts[2], user: user, shallow: facts[0] == "true",
 	}
 	if err = create(own, facts[1]); err == nil {
 		err = os.WriteFile(filepath.Join(own, "objects/info/alternates"), []byte(objects+"\n"), 0o600)
@@ -83,7 +85,7 @@ func (c *Checkout) Pin(ctx context.Context, base, head string) (Pinned, error) {
 		return pinned, err
 	}
 	c.shallow = false
-	if _, failure := c.store.text(ctx, "fetch", "--quiet", "--unshallow", "origin", "+refs/heads/*:refs/remotes/origin/*"); failure != nil {
+	if _, failure := c.user.text(ctx, "fetch", "--quiet", "--unshallow", "--no-recurse-submodules", "origin", "+refs/heads/*:refs/remotes/origin/*"); failure != nil {
 		return Pinned{}, fmt.Errorf("the clone is shallow (%s) and could not be deepened: %w", err.Error(), failure)
 	}
 	return c.pin(ctx, base, head)

@@ -47,6 +47,7 @@ type git struct {
 	dir    string
 	env    []string
 	config []string // NAME=value, over any other configuration
+	strict bool     // a complaint is a failure, for a command that carries on past what it cannot read
 }
 
 func (g git) with(env ...string) git {
@@ -66,7 +67,7 @@ func (g git) run(ctx context.Context, c executor.Command, args ...string) ([]byt
 		return nil, err
 	case result.Truncated:
 		return result.Stdout, ErrCut
-	case result.ExitCode != 0:
+	case result.ExitCode != 0, g.strict && len(result.Stderr) > 0:
 		return result.Stdout, &Error{Command: args[0], ExitCode: result.ExitCode, Stderr: strings.TrimSpace(string(result.Stderr))}
 	}
 	return result.Stdout, nil

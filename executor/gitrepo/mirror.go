@@ -26,7 +26,7 @@ type Mirror struct {
 // Remote is where a mirror fetches from.
 type Remote struct {
 	URL string
-	// Token is asked only when there is something to fetch. An empty token fetches anonymously.
+	// Token is asked only when there is something to fetch. No token, or an empty one, fetches anonymously.
 	Token func(context.Context) (string, error)
 }
 
@@ -71,9 +71,11 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 	if len(refspecs) == 0 {
 		return nil
 	}
-	token, err := remote.Token(ctx)
-	if err != nil {
-		return err
+	var token string
+	if remote.Token != nil {
+		if token, err = remote.Token(ctx); err != nil {
+			return err
+		}
 	}
 	g := m.own
 	if token != "" {

@@ -147,8 +147,10 @@ func (t Tree) Search(ctx context.Context, q Query) ([]Match, error) {
 	if q.Within != "" {
 		args = append(args, q.Within)
 	}
-	out, err := t.repo.own.run(ctx, executor.Command{Limit: searchLimit}, args...)
-	if saidNo(err) {
+	g := t.repo.own
+	g.strict = true
+	out, err := g.run(ctx, executor.Command{Limit: searchLimit}, args...)
+	if failure, ok := errors.AsType[*Error](err); ok && saidNo(err) && failure.Stderr == "" {
 		return nil, nil
 	}
 	// Each match is "COMMIT:PATH\0LINE\0TEXT\n".

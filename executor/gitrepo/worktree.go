@@ -30,9 +30,10 @@ func (c *Checkout) Freeze(ctx context.Context, work Work, parent digest.ObjectID
 		return "", err
 	}
 	// From here on the store sees our objects too, and theirs through our alternates.
-	c.store = c.store.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(c.own.dir, "objects"))
+	c.store = c.user.with("GIT_OBJECT_DIRECTORY=" + filepath.Join(c.own.dir, "objects"))
 	g := c.store.with("GIT_INDEX_FILE=" + index)
-	g.config = []string{"core.splitIndex=false", "core.safecrlf=false"} // no shared index is written, and no conversion refused
+	// No shared index is written, no conversion refused, and no hook told of an index that is not theirs.
+	g.config = []string{"core.splitIndex=false", "core.safecrlf=false", "core.hooksPath=" + os.DevNull}
 	if work == Uncommitted {
 		if _, err := g.text(ctx, "add", "--all"); err != nil {
 			return "", err

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,6 +46,14 @@ func Change(t testing.TB, base, head Files) (*Repo, digest.Range) {
 	r.Git("switch", "--quiet", "--create", "change")
 	rng.Head = r.Commit(head)
 	return r, rng
+}
+
+// Clone clones the repository, with options such as --depth, into a folder whose name needs care in a shell or a glob.
+func (r *Repo) Clone(options ...string) *Repo {
+	r.t.Helper()
+	clone := &Repo{t: r.t, Dir: filepath.Join(r.t.TempDir(), "a [clone]"), Env: r.Env}
+	r.Git(slices.Concat([]string{"clone", "--quiet", "--template="}, options, []string{"file://" + r.Dir, clone.Dir})...)
+	return clone
 }
 
 // Git runs git and returns its output without the last line feed.
@@ -88,7 +97,13 @@ func (r *Repo) Commit(files Files) digest.ObjectID {
 // Open opens the repository as the product does.
 func (r *Repo) Open() *gitrepo.Checkout {
 	r.t.Helper()
-	checkout, err := gitrepo.OpenCheckout(r.t.Context(), executor.Local{}, r.Dir, r.Env)
+	return r.OpenWith(executor.Local{})
+}
+
+// OpenWith opens the repository through an executor.
+func (r *Repo) OpenWith(through executor.Executor) *gitrepo.Checkout {
+	r.t.Helper()
+	checkout, err := gitrepo.OpenCheckout(r.t.Context(), through, r.Dir, r.Env)
 	if err != nil {
 		r.t.Fatal(err)
 	}
