@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,17 +70,16 @@ func (c contents) binary(f digest.File, v digest.Version) bool {
 }
 
 // sourceNames are the extensions, and the names without one, of files that some tool runs or obeys as text.
-const sourceNames = ` go c h cc cpp cxx hh hpp m mm cs fs java kt kts scala groovy gradle rs swift zig dart py pyi rb rake php phtml pl pm lua r jl
- js mjs cjs jsx ts mts cts tsx vue svelte astro coffee ex exs erl hs ml clj el lisp sh bash zsh fish ps1 psm1 bat cmd vb vbs tcl sql
- html htm css scss less xml svg json jsonc yml yaml toml ini cfg conf env properties tf hcl nix cmake mk bzl proto graphql md rst txt
- gitattributes gitmodules npmrc envrc makefile dockerfile containerfile gemfile rakefile jenkinsfile vagrantfile procfile configure `
+var sourceNames = strings.Fields(`go c h cc cpp cxx hh hpp m mm cs fs java kt kts scala groovy gradle rs swift zig dart py pyi rb rake php phtml
+ pl pm lua r jl js mjs cjs jsx ts mts cts tsx vue svelte astro coffee ex exs erl hs ml clj el lisp sh bash zsh fish ps1 psm1 bat cmd vb vbs tcl
+ sql html htm css scss less xml svg json jsonc yml yaml toml ini cfg conf env properties tf hcl nix cmake mk bzl proto graphql md rst txt
+ lock lockfile resolved sum gitattributes gitmodules npmrc yarnrc envrc bashrc zshrc htaccess codeowners
+ makefile dockerfile containerfile gemfile rakefile jenkinsfile vagrantfile procfile configure`)
 
 func sourceName(p digest.Path) bool {
 	name := strings.ToLower(p.Base())
-	if extension := path.Ext(name); extension != "" {
-		name = extension[1:]
-	}
-	return slices.Contains(strings.Fields(sourceNames), name)
+	return slices.Contains(sourceNames, name[strings.LastIndexByte(name, '.')+1:]) ||
+		name == "go.mod" || strings.HasPrefix(name, ".env.") || strings.HasPrefix(name, "dockerfile.")
 }
 
 func hasUTF16Mark(data []byte) bool {
@@ -89,12 +87,14 @@ func hasUTF16Mark(data []byte) bool {
 }
 
 // plainRun is text that a tool would read byte by byte; taken for UTF-16, it would turn into unrelated characters.
-var plainRun = regexp.MustCompile(`[\t -~]{16}`)
+var plainRun = regexp.MustCompile(`[\t\n\r -~]{16}`)
 
-// Decode returns a file's content as UTF-8 if it was saved as UTF-16, and otherwise as it is.
+// Decode returns a file's content as UTF-8 if it was saved as UTF-16, and otherwise as it is. Content that git shows
+// as text, having no NUL byte, is left so, as is content that would lose a byte.
 func Decode(data []byte) []byte {
-	if hasUTF16Mark(data) && !plainRun.Match(data) {
-		if text, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err == nil {
+	if hasUTF16Mark(data) && bytes.IndexByte(data, 0) >= 0 && !plainRun.Match(data) {
+		text, err := unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+		if err == nil && !bytes.ContainsRune(text, utf8.RuneError) {
 			return text
 		}
 	}

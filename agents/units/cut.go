@@ -53,17 +53,20 @@ func (u Unit) Divide() []Unit {
 }
 
 func arrange(items []item) {
-	homes := map[string][]string{} // the folders of the source files with each stem
+	homes, tests := map[string][]string{}, map[string]int{} // by stem: its source files' folders, and how many tests
 	for i := range items {
 		it := &items[i]
 		stem, test := stemOf(it.part.File.Path)
 		it.folder, it.stem = string(it.part.File.Path.Dir()), stem
-		if !test {
+		if test {
+			tests[stem]++
+		} else {
 			homes[stem] = append(homes[stem], it.folder)
 		}
 	}
 	for i := range items {
-		if home := homes[items[i].stem]; len(home) == 1 {
+		// A common name, such as index, does not say which test is whose.
+		if home := homes[items[i].stem]; len(home) == 1 && tests[items[i].stem] == 1 {
 			items[i].folder = home[0]
 		}
 	}

@@ -97,6 +97,8 @@ func summary(f digest.File, contents contents) string {
 		return (f.Old.Blob == "" || is(f.Old)) && (f.New.Blob == "" || is(f.New))
 	}
 	switch {
+	case f.Old.Blob == "" && f.New.Blob == "": // the listing did not say what the file is
+		return ""
 	case onEachSide(func(v digest.Version) bool { return v.Mode == digest.Submodule }):
 		return fmt.Sprintf("submodule, %s: %s", f.Describe(), fromTo(f, func(v digest.Version) string { return v.Blob.Short() }))
 	case f.Binary && onEachSide(func(v digest.Version) bool { return contents.binary(f, v) }):

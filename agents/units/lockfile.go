@@ -37,26 +37,34 @@ var unescape = strings.NewReplacer(`\/`, "/", `\u002f`, "/", `\u002F`, "/", `\u0
 
 var scpAddress = regexp.MustCompile(`\bgit@([\w.-]+\.[A-Za-z]+):`)
 
+func upTo(s, ends string) string {
+	if at := strings.IndexAny(s, ends); at >= 0 {
+		return s[:at]
+	}
+	return s
+}
+
 func hosts(p digest.Path, text string) map[string]bool {
 	found := map[string]bool{}
 	add := func(authority string) {
-		// What precedes an "@" is a user, however much it looks like a host.
-		if host := authority[strings.LastIndexByte(authority, '@')+1:]; host != "" {
+		// What precedes an "@" is a user, however much it looks like a host. But some clients end the host at a
+		// backslash, so an authority with one is named whole.
+		if authority = strings.TrimRight(authority, `\`); !strings.Contains(authority, `\`) {
+			authority = authority[strings.LastIndexByte(authority, '@')+1:]
+		}
+		if host := upTo(authority, " \t'"); host != "" {
 			found[digest.Visible(strings.ToLower(host))] = true
 		}
 	}
-	upTo := func(s, ends string) string {
-		if at := strings.IndexAny(s, ends+" \t\r\n\"'"); at >= 0 {
-			return s[:at]
-		}
-		return s
-	}
 	for line := range strings.Lines(unescape.Replace(text)) {
 		if strings.HasSuffix(p.Base(), ".sum") { // Go names a module by its host, with no scheme
-			add(upTo(line, "/"))
+			add(upTo(line, "/ \r\n"))
 		}
 		for _, rest := range strings.Split(line, "://")[1:] {
-			add(upTo(rest, "/?#"))
+			// A space or an apostrophe may end the address, or be part of its user.
+			authority := upTo(rest, "/?#\"\r\n")
+			add(authority)
+			add(upTo(authority, " \t'"))
 		}
 		if strings.Contains(line, "git@") {
 			for _, match := range scpAddress.FindAllStringSubmatch(line, -1) {
