@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"strings"
+	"regexp"
 
 	"everyline/digest"
 	"everyline/executor/gitrepo"
@@ -55,14 +55,14 @@ func (d Digester) Measure(ctx context.Context, base string) (digest.Digest, dige
 	return measured, report, nil
 }
 
+var headName = regexp.MustCompile(`^(?:HEAD|@)([~^]|$)`)
+
 func (d Digester) rangeFrom(ctx context.Context, base string) (digest.Range, error) {
 	if base == string(d.Target.Base) {
 		return d.Target, nil
 	}
-	if rest, ok := strings.CutPrefix(base, "HEAD"); ok { // the repository's own HEAD is not the pinned one
-		base = string(d.Target.Head) + rest
-	}
-	commit, err := d.Repo.Resolve(ctx, base)
+	// The repository's own HEAD is not the pinned one.
+	commit, err := d.Repo.Resolve(ctx, headName.ReplaceAllString(base, string(d.Target.Head)+"${1}"))
 	if err != nil {
 		return digest.Range{}, err
 	}

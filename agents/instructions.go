@@ -16,6 +16,7 @@ func (s *Source) Instructions(paths []digest.Path, room int) (section string, cu
 		return "", nil
 	}
 	// Each gets an equal share of what the short ones leave.
+	room = max(room, 0)
 	sizes, share := make([]int, len(instructions)), room/len(instructions)
 	long, left := 0, room
 	for i, instruction := range instructions {
@@ -41,7 +42,7 @@ func (s *Source) Instructions(paths []digest.Path, room int) (section string, cu
 // Quoted returns text from outside as a block that cannot pass for a part of the prompt, within room tokens.
 func Quoted(text string, room int) string {
 	text = strings.TrimSpace(digest.Visible(text))
-	if size := llm.Estimate(text); size > room {
+	if size := llm.Estimate(text); size > max(room, 0) {
 		text = clip(text, len(text)*room/size)
 	}
 	return "> " + strings.ReplaceAll(strings.ReplaceAll(text, "\r", ""), "\n", "\n> ") + "\n"

@@ -74,10 +74,7 @@ func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Recei
 		case len(submitted) > 1:
 			fault = "it was called more than once; put everything in one call"
 		case len(submitted) == 1:
-			arguments, err := c.Submit.spec().check(submitted[0].Arguments)
-			if err == nil {
-				_, err = c.Submit.decode(arguments)
-			}
+			arguments, err := c.Submit.check(submitted[0].Arguments)
 			if err == nil {
 				receipt.Turns, receipt.Submission = append(receipt.Turns, turn), arguments
 				return receipt, nil
@@ -159,6 +156,20 @@ type Submission[T any] struct{ spec func() *spec }
 
 // NewSubmission returns the submit_ tool of that name in package prompts.
 func NewSubmission[T any](name string) Submission[T] { return Submission[T]{loadSpec(name)} }
+
+// check returns the arguments, compacted, if they fit both the schema and T.
+func (s Submission[T]) check(arguments string) (json.RawMessage, error) {
+	compact, err := s.spec().check(arguments)
+	if err == nil {
+		_, err = s.decode(compact)
+	}
+	return compact, err
+}
+
+func (s Submission[T]) accepts(arguments json.RawMessage) bool {
+	_, err := s.check(string(arguments))
+	return err == nil
+}
 
 func (Submission[T]) decode(arguments json.RawMessage) (value T, err error) {
 	err = json.Unmarshal(arguments, &value)

@@ -38,9 +38,11 @@ func (s *Source) Occurrences(ctx context.Context, p digest.Path, quote string) (
 		if err != nil {
 			return nil, err
 		}
+		changed := changedLines(part.Hunks, side)
 		for _, q := range occurrences(lines, quote) {
-			q.Path, q.Side = p, side
-			if q.Changed = touched(part.Hunks, q.Place); q.Changed || side == digest.New {
+			next := sort.SearchInts(changed, q.Line)
+			q.Path, q.Side, q.Changed = p, side, next < len(changed) && changed[next] <= q.EndLine
+			if q.Changed || side == digest.New {
 				found = append(found, q)
 			}
 		}
@@ -61,20 +63,25 @@ func Likeliest(found []Quotation, line int) Quotation {
 	return slices.MinFunc(found, func(a, b Quotation) int { return slices.Compare(rank(a), rank(b)) })
 }
 
-// touched reports whether a place holds a line that the change added or removed.
-func touched(patch digest.Patch, place report.Place) bool {
-	return slices.ContainsFunc(patch, func(h digest.Hunk) bool {
-		return slices.ContainsFunc(h.Lines, func(l digest.Line) bool {
-			return l.Kind != digest.Context && place.Line <= l.At(place.Side) && l.At(place.Side) <= place.EndLine
-		})
-	})
+// changedLines returns the numbers of the lines that the change added to a side or removed from it, in order.
+func changedLines(patch digest.Patch, side digest.Side) []int {
+	var numbers []int
+	for _, hunk := range patch {
+		for _, line := range hunk.Lines {
+			if line.Kind != digest.Context && line.At(side) > 0 {
+				numbers = append(numbers, line.At(side))
+			}
+		}
+	}
+	return numbers
 }
 
 // Holds reports whether a quote is source text at the head or the base: in one of the likely files, or anywhere.
 // A scrap such as "}" or "return" is found in any file and shows nothing, so it does not count.
 func (s *Source) Holds(ctx context.Context, quote string, likely ...digest.Path) (bool, error) {
 	const fewestChars, mostFiles = 8, 20
-	if bare := Squeeze(quote); len(bare) < fewestChars || !strings.ContainsFunc(bare, unicode.IsLetter) {
+	source := gutter.ReplaceAllString(quote, "")
+	if bare := Squeeze(source); len(bare) < fewestChars || !strings.ContainsFunc(bare, unicode.IsLetter) {
 		return false, nil
 	}
 	in := func(side digest.Side, paths []digest.Path) (bool, error) {
@@ -91,7 +98,7 @@ func (s *Source) Holds(ctx context.Context, quote string, likely ...digest.Path)
 			return found, err
 		}
 	}
-	longest := slices.MaxFunc(strings.Split(gutter.ReplaceAllString(quote, ""), "\n"), func(a, b string) int { return len(Squeeze(a)) - len(Squeeze(b)) })
+	longest := slices.MaxFunc(strings.Split(source, "\n"), func(a, b string) int { return len(Squeeze(a)) - len(Squeeze(b)) })
 	for _, side := range sides {
 		query := gitrepo.Query{Pattern: prefix(strings.TrimSpace(digest.Visible(longest)), 200), Literal: true}
 		matches, err := s.Repo.Tree(s.commit(side)).Search(ctx, query)
@@ -133,9 +140,10 @@ func occurrences(lines []string, quote string) []Quotation {
 				break
 			}
 			at += from
-			from = at + len(needle)
-			place := report.Place{Line: lineAt(at), EndLine: lineAt(from - 1)}
-			found = append(found, Quotation{Place: place, Lines: lines, Whole: starts[place.Line-1] == at && starts[place.EndLine] == from})
+			end := at + len(needle)
+			place := report.Place{Line: lineAt(at), EndLine: lineAt(end - 1)}
+			from = starts[place.Line] // the next may overlap this one, as long as it starts on a later line
+			found = append(found, Quotation{Place: place, Lines: lines, Whole: starts[place.Line-1] == at && starts[place.EndLine] == end})
 		}
 		if len(found) > 0 {
 			break

@@ -92,7 +92,7 @@ type Outcome[T any] struct {
 // Converse returns the answer to a conversation: from its receipt if that still holds, else from the model.
 func Converse[T any](ctx context.Context, r Runner, c Conversation[T]) (Outcome[T], error) {
 	key := keyOf(r, c)
-	receipt, held, err := recall(ctx, r, key, c.Tools)
+	receipt, held, err := recall(ctx, r, key, c)
 	switch {
 	case err != nil:
 		return Outcome[T]{}, err
@@ -116,7 +116,7 @@ func Converse[T any](ctx context.Context, r Runner, c Conversation[T]) (Outcome[
 
 // Answered reports whether Converse would answer without the model.
 func Answered[T any](ctx context.Context, r Runner, c Conversation[T]) (bool, error) {
-	receipt, held, err := recall(ctx, r, keyOf(r, c), c.Tools)
+	receipt, held, err := recall(ctx, r, keyOf(r, c), c)
 	return held && !receipt.Divided, err
 }
 
@@ -133,18 +133,22 @@ func keyOf[T any](r Runner, c Conversation[T]) Hash {
 	return hashOf(parts...)
 }
 
-// recall loads a receipt and makes its tool calls again. It holds only if each result is what the model saw.
-func recall(ctx context.Context, r Runner, key Hash, tools []Tool) (Receipt, bool, error) {
+// recall loads a receipt and makes its tool calls again. It holds only if its submission is valid and each result
+// is what the model saw.
+func recall[T any](ctx context.Context, r Runner, key Hash, c Conversation[T]) (Receipt, bool, error) {
 	receipt, found, err := r.Receipts.Load(ctx, key)
 	if err != nil || !found {
 		return Receipt{}, false, err
+	}
+	if valid := receipt.Divided || c.Submit.accepts(receipt.Submission); !valid {
+		return Receipt{}, false, nil
 	}
 	for _, turn := range receipt.Turns {
 		for _, step := range turn.Steps {
 			if step.Result == "" {
 				continue
 			}
-			if text, err := runCall(ctx, tools, step.Tool, step.Arguments); err != nil || hashOf(text) != step.Result {
+			if text, err := runCall(ctx, c.Tools, step.Tool, step.Arguments); err != nil || hashOf(text) != step.Result {
 				return Receipt{}, false, err
 			}
 		}

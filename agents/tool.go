@@ -83,7 +83,7 @@ func page(text string, number, size int) (string, error) {
 	const footerRoom = 80
 	var pages []string
 	for text != "" {
-		piece := prefix(text, size-footerRoom)
+		piece := prefix(text, max(size-footerRoom, utf8.UTFMax))
 		if end := strings.LastIndexByte(piece, '\n'); len(piece) < len(text) && end > len(piece)/2 {
 			piece = piece[:end+1]
 		}
@@ -100,10 +100,10 @@ func page(text string, number, size int) (string, error) {
 
 // prefix returns at most size bytes of a text, in whole characters.
 func prefix(text string, size int) string {
-	if len(text) <= size {
+	if size = max(size, 0); len(text) <= size {
 		return text
 	}
-	for back := 1; back < utf8.UTFMax && size > 1 && !utf8.RuneStart(text[size]); back++ {
+	for back := 1; back < utf8.UTFMax && size > 0 && !utf8.RuneStart(text[size]); back++ {
 		size--
 	}
 	return text[:size]

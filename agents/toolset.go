@@ -173,12 +173,9 @@ type searchArguments struct {
 	IgnoreCase bool    `json:"ignore_case"`
 }
 
-// perlClasses rewrites the Perl forms that models use from habit, and that POSIX would silently fail to match.
-var perlClasses = strings.NewReplacer(`\\`, `\\`, `\d`, "[0-9]", "(?:", "(")
-
 func (s *Source) search(ctx context.Context, a searchArguments) (string, error) {
 	const mostLineChars = 300
-	query := gitrepo.Query{Pattern: perlClasses.Replace(a.Pattern), IgnoreCase: a.IgnoreCase, Within: string(s.Path(a.Path))}
+	query := gitrepo.Query{Pattern: posix(a.Pattern), IgnoreCase: a.IgnoreCase, Within: string(s.Path(a.Path))}
 	matches, err := s.Repo.Tree(s.commit(a.Version.side())).Search(ctx, query)
 	var out strings.Builder
 	if errors.Is(err, gitrepo.ErrCut) {
