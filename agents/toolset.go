@@ -171,11 +171,12 @@ type searchArguments struct {
 	Path       string  `json:"path"`
 	Version    version `json:"version"`
 	IgnoreCase bool    `json:"ignore_case"`
+	Functions  bool    `json:"functions"`
 }
 
 func (s *Source) search(ctx context.Context, a searchArguments) (string, error) {
 	const mostLineChars = 300
-	query := gitrepo.Query{Pattern: posix(a.Pattern), IgnoreCase: a.IgnoreCase, Within: string(s.Path(a.Path))}
+	query := gitrepo.Query{Pattern: posix(a.Pattern), IgnoreCase: a.IgnoreCase, Functions: a.Functions, Within: string(s.Path(a.Path))}
 	matches, err := s.Repo.Tree(s.commit(a.Version.side())).Search(ctx, query)
 	var out strings.Builder
 	if errors.Is(err, gitrepo.ErrCut) {

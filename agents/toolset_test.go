@@ -60,6 +60,12 @@ func TestReadingAndSearching(t *testing.T) {
 	}
 }
 
+func TestSearchShowsWholeFunctions(t *testing.T) {
+	p := pinChange(t, nil, files{"a.go": "func A() {\n\tx()\n}\n\nfunc B() {\n}\n\nfunc C() {\n\tx()\n}\n", "b.go": "func D() { x() }\n"})
+	equal(t, "search", p.call(t, "search", `{"pattern":"x\\(","functions":true}`),
+		"### a.go\n1 func A() {\n2 \tx()\n3 }\n8 func C() {\n9 \tx()\n10 }\n### b.go\n1 func D() { x() }\n")
+}
+
 // unpage reads every page of a text, none longer than size, and puts them together.
 func unpage(t rapid.TB, size int, read func(page int) string) string {
 	var whole strings.Builder

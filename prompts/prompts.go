@@ -16,6 +16,8 @@ var (
 	Whole string
 	//go:embed verify.md
 	Verify string
+	//go:embed duplicates.md
+	Duplicates string
 	//go:embed ask.md
 	Ask string
 	//go:embed judge.md

@@ -82,7 +82,7 @@ type Finding struct {
 	Anchored bool            `json:"anchored"`
 	Severity policy.Severity `json:"severity"`
 	Claim
-	Also  []Claim `json:"also,omitempty"` // what other readings said of the same lines
+	Also  []Claim `json:"also,omitempty"` // what other readings said of the same lines or the same defect
 	Quote string  `json:"quote"`          // the anchored lines, whole; or what the model quoted
 	// Suggestion is code to put in the place of the quote. With Applies it replaces exactly the anchored lines.
 	Suggestion   string       `json:"suggestion,omitempty"`

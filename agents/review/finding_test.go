@@ -171,3 +171,31 @@ func TestADefectThatReturnsGetsANewName(t *testing.T) {
 		t.Errorf("got %s, id %s after %s", states(result), result.Findings[0].ID, first)
 	}
 }
+
+func TestOneDefectSeenFromTwoPlacesIsOneFinding(t *testing.T) {
+	t.Parallel()
+	symptom := finding{Path: "caller.go", Line: 2, Severity: "blocking", Title: "Start-up crashes", Body: "It may be empty.", Quote: "var total = Total(nonEmpty)"}
+	model := func(answer llmtest.Answer) script {
+		merging := func(r llmtest.Request) bool { return r.Submit() == "submit_duplicates" }
+		return except(except(finds(emptyCart), isWhole, submit(symptom)), merging, answer)
+	}
+	groups := func(list string) llmtest.Answer { return llmtest.Call("submit_duplicates", `{"groups":`+list+`}`) }
+	for _, answer := range []llmtest.Answer{groups("[]"), groups("[[],[1,1],[0,2,3]]"), {Text: "Both are wrong."}} {
+		if got := states(cart(t).run(model(answer))); got != "new caller.go:2; new cart.go:4" {
+			t.Errorf("%+v: %s", answer, got)
+		}
+	}
+
+	f := cart(t)
+	merged := f.run(model(groups("[[2,1]]")))
+	want := report.Claim{Title: "Start-up crashes (caller.go:2)", Body: symptom.Body}
+	if kept := merged.Findings[0]; states(merged) != "new cart.go:4" || kept.Severity != "blocking" || len(kept.Also) != 1 || kept.Also[0] != want {
+		t.Fatalf("got %+v", merged.Findings)
+	}
+	if again := f.run(model(groups("[]"))); states(again) != "open cart.go:4" || len(f.asked) > 0 {
+		t.Errorf("the same head: %s after %d requests", states(again), len(f.asked))
+	}
+	if other := f.rerun(model(groups("[[1,2]]"))); states(other) != "open cart.go:4" {
+		t.Errorf("the posted finding gave way: %s", states(other))
+	}
+}

@@ -22,7 +22,7 @@ import (
 const (
 	// unitTokens is the most diff in one conversation, however large the window: attention thins out long before
 	// a window is full, and small units are read side by side.
-	unitTokens = 9_000
+	unitTokens = 6_000
 	// fewestUnitTokens is the least that still shows a function whole.
 	fewestUnitTokens = 500
 	// answerTokens is what the estimate allows for each answer.

@@ -58,7 +58,8 @@ func (r *run) settle(ctx context.Context, read reading) (open, closed []report.F
 		}
 	}
 	var now []report.Finding
-	for _, c := range merge(surviving, true) {
+	surviving = merge(surviving, true)
+	for _, c := range surviving {
 		now = append(now, c.Finding)
 	}
 	earlier, err := r.relocateAll(ctx)
@@ -77,6 +78,12 @@ func (r *run) settle(ctx context.Context, read reading) (open, closed []report.F
 			open = append(open, f)
 		} else {
 			closed = append(closed, f)
+		}
+	}
+	stillOpen := slices.ContainsFunc(carried, func(f report.Finding) bool { return f.State == report.Open })
+	if read.failure == nil && len(open) > 1 && (apart(surviving) || stillOpen && len(now) > 0) {
+		if open, err = r.consolidate(ctx, open); err != nil {
+			return nil, nil, err
 		}
 	}
 	for _, c := range merge(refuted, false) {

@@ -122,6 +122,7 @@ type Query struct {
 	Pattern    string // a POSIX extended regular expression
 	Literal    bool
 	IgnoreCase bool
+	Functions  bool   // also return the other lines of the function around each match
 	Within     string // a folder, file or glob; empty for all
 }
 
@@ -143,6 +144,9 @@ func (t Tree) Search(ctx context.Context, q Query) ([]Match, error) {
 	if q.IgnoreCase {
 		args = append(args, "-i")
 	}
+	if q.Functions {
+		args = append(args, "--function-context")
+	}
 	args = append(args, "-e", q.Pattern, string(t.commit), "--")
 	if q.Within != "" {
 		args = append(args, q.Within)
@@ -153,10 +157,10 @@ func (t Tree) Search(ctx context.Context, q Query) ([]Match, error) {
 	if failure, ok := errors.AsType[*Error](err); ok && saidNo(err) && failure.Stderr == "" {
 		return nil, nil
 	}
-	// Each match is "COMMIT:PATH\0LINE\0TEXT\n".
+	// Each match is "COMMIT:PATH\0LINE\0TEXT\n", and a line "--" stands between functions.
 	var matches []Match
 	for rest := string(out); ; {
-		name, tail, _ := strings.Cut(rest, "\x00")
+		name, tail, _ := strings.Cut(strings.TrimPrefix(rest, "--\n"), "\x00")
 		number, tail, _ := strings.Cut(tail, "\x00")
 		text, tail, whole := strings.Cut(tail, "\n")
 		if !whole {
