@@ -78,6 +78,37 @@ func TestAtMostTen(t *testing.T) {
 	}
 }
 
+// costly are comments that take an unbounded parser quadratic time or memory.
+var costly = map[string]string{
+	"links":    strings.Repeat("[a](", 16_000),
+	"emphasis": strings.Repeat("**a_ ", 13_000),
+	"quotes":   strings.Repeat(">", 65_000),
+	"lists":    strings.Repeat("- ", 16_000) + "a" + strings.Repeat("\n", 32_000),
+	"table":    strings.Repeat("a|", 4_000) + "\n" + strings.Repeat("-|", 4_000) + strings.Repeat("\na", 16_000),
+}
+
+func TestCostlyMarkupHidesAndRevealsNothing(t *testing.T) {
+	for name, markup := range costly {
+		body := markup + "\n\n> agent:stop\n\n```\nagent:help\n```\n\nagent:review"
+		if got := Parse(body); !slices.Equal(got, []Command{{Review, ""}}) {
+			t.Errorf("after %s: %q", name, got)
+		}
+	}
+	if got := Parse(strings.Repeat("> - ", 50) + "deep\nagent:stop"); got != nil {
+		t.Errorf("the continuation of a deep quote gives %q", got)
+	}
+}
+
+func BenchmarkCostlyMarkup(b *testing.B) {
+	for name, markup := range costly {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Parse(markup + "\n\nagent:review")
+			}
+		})
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for body := range given {
 		f.Add(body)

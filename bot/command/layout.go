@@ -2,23 +2,10 @@ package command
 
 import (
 	"sort"
-	"sync"
 
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 )
-
-var commentParser = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(
-		parser.WithBlockParsers(parser.DefaultBlockParsers()...),
-		parser.WithInlineParsers(parser.DefaultInlineParsers()...),
-		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
-		parser.WithParagraphTransformers(util.Prioritized(extension.NewTableParagraphTransformer(), 200)),
-	)
-})
 
 // layout says how the bytes of a comment are rendered.
 type layout struct {
@@ -68,8 +55,5 @@ func parseLayout(body string) layout {
 // of a "#" heading never starts a line.
 func inTopLevelParagraph(node ast.Node) bool {
 	block := node.Parent()
-	for block.Kind() == ast.KindEmphasis {
-		block = block.Parent()
-	}
 	return (block.Kind() == ast.KindParagraph || block.Kind() == ast.KindHeading) && block.Parent().Kind() == ast.KindDocument
 }

@@ -1,0 +1,89 @@
+package command
+
+import (
+	"bytes"
+	"sync"
+
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// Anyone can have a comment parsed, and goldmark's cost grows with the square of these. No real comment nears them.
+const (
+	maxNesting    = 8      // deeper marks of quotes and lists are text
+	maxLinks      = 256    // later brackets are text
+	maxTableCells = 20_000 // a larger table holds no command, nor does the paragraph that it is part of
+)
+
+// commentParser knows GitHub's Markdown except emphasis, which hides no command.
+var commentParser = sync.OnceValue(func() parser.Parser {
+	blocks := parser.DefaultBlockParsers()
+	for i, block := range blocks {
+		blocks[i].Value = shallow{block.Value.(parser.BlockParser)}
+	}
+	return parser.NewParser(
+		parser.WithBlockParsers(blocks...),
+		parser.WithInlineParsers(
+			util.Prioritized(parser.NewCodeSpanParser(), 100),
+			util.Prioritized(fewLinks{parser.NewLinkParser().(linkParser)}, 200),
+			util.Prioritized(parser.NewAutoLinkParser(), 300),
+			util.Prioritized(parser.NewRawHTMLParser(), 400),
+		),
+		parser.WithParagraphTransformers(parser.DefaultParagraphTransformers()...),
+		parser.WithParagraphTransformers(util.Prioritized(smallTables{extension.NewTableParagraphTransformer()}, 200)),
+	)
+})
+
+// shallow opens nothing but a paragraph, or the item of an open list, below maxNesting.
+type shallow struct{ parser.BlockParser }
+
+func (p shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
+	depth := 0
+	for node := parent; node != nil; node = node.Parent() {
+		depth++
+	}
+	if depth > maxNesting && p.Trigger() != nil && parent.Kind() != ast.KindList {
+		return nil, parser.NoChildren
+	}
+	return p.BlockParser.Open(parent, reader, pc)
+}
+
+type linkParser interface {
+	parser.InlineParser
+	parser.CloseBlocker
+}
+
+// fewLinks opens at most maxLinks links and images.
+type fewLinks struct{ linkParser }
+
+var linksOpened = parser.NewContextKey()
+
+func (p fewLinks) Parse(parent ast.Node, reader text.Reader, pc parser.Context) ast.Node {
+	opened, _ := pc.Get(linksOpened).(int)
+	if reader.Peek() != ']' && opened == maxLinks {
+		return nil
+	}
+	node := p.linkParser.Parse(parent, reader, pc)
+	if node != nil && node.Kind() != ast.KindLink && node.Kind() != ast.KindImage {
+		pc.Set(linksOpened, opened+1)
+	}
+	return node
+}
+
+// smallTables drops a paragraph that could be a table of more than maxTableCells; short rows are padded.
+type smallTables struct{ parser.ParagraphTransformer }
+
+func (t smallTables) Transform(paragraph *ast.Paragraph, reader text.Reader, pc parser.Context) {
+	lines, columns := paragraph.Lines(), 0
+	for _, line := range lines.Sliced(0, lines.Len()) {
+		columns = max(columns, bytes.Count(line.Value(reader.Source()), []byte("|")))
+	}
+	if columns*lines.Len() > maxTableCells {
+		paragraph.Parent().RemoveChild(paragraph.Parent(), paragraph)
+		return
+	}
+	t.ParagraphTransformer.Transform(paragraph, reader, pc)
+}
