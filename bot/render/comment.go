@@ -27,7 +27,7 @@ func Refusal(lead string, r *digest.Refusal) string {
 func (p Page) Answer(a report.Answer) string {
 	blocks := []string{markdown.Prose(a.Text)}
 	for _, c := range a.Citations {
-		blocks = append(blocks, p.link(c.Place, true), markdown.Fence("", c.Quote))
+		blocks = append(blocks, p.link(c.Place, true), markdown.Excerpt(c.Quote))
 	}
 	if a.Unfound > 0 {
 		blocks = append(blocks, fmt.Sprintf("Take this with care: %s that it rests on could not be found in the source.", digest.Count(a.Unfound, "quotation")))

@@ -100,12 +100,12 @@ func (p Page) finding(f report.Finding, inline bool) string {
 		blocks = append(blocks, "**Also:** "+markdown.Line(also.Title), markdown.Prose(also.Body))
 	}
 	if !f.Anchored && strings.TrimSpace(f.Quote) != "" {
-		blocks = append(blocks, markdown.Fence("", f.Quote))
+		blocks = append(blocks, markdown.Excerpt(f.Quote))
 	}
-	if f.Suggestion != "" && inline && f.Applies {
-		blocks = append(blocks, markdown.Fence("suggestion", f.Suggestion))
+	if suggestion, safe := markdown.Suggestion(f.Suggestion); f.Suggestion != "" && inline && f.Applies && safe {
+		blocks = append(blocks, suggestion)
 	} else if f.Suggestion != "" {
-		blocks = append(blocks, "Suggested:", markdown.Fence("", f.Suggestion))
+		blocks = append(blocks, "Suggested:", markdown.Excerpt(f.Suggestion))
 	}
 	for _, doubt := range Doubts(f) {
 		blocks = append(blocks, markdown.Line(doubt))

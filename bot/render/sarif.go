@@ -2,7 +2,7 @@ package render
 
 import (
 	"net/url"
-	"strings"
+	"regexp"
 
 	"everyline/agents/policy"
 	"everyline/agents/report"
@@ -67,8 +67,10 @@ type sarifLocation struct {
 
 var sarifLevels = map[policy.Severity]string{policy.Blocking: "error", policy.Major: "error", policy.Minor: "warning", policy.Nit: "note"}
 
-// sarifPlain escapes what a SARIF viewer would take for a link.
-var sarifPlain = strings.NewReplacer("[", `\[`, "]", `\]`)
+var bracket = regexp.MustCompile(`(\\*)([\[\]])`)
+
+// sarifPlain escapes what a SARIF viewer would take for a link, and the backslashes that would undo that.
+func sarifPlain(text string) sarifText { return sarifText{bracket.ReplaceAllString(text, `$1$1\$2`)} }
 
 // NewSARIF converts a review. One without a verdict is an unsuccessful run, so that no tool takes it for a clean one.
 func NewSARIF(r report.Review) SARIF {
@@ -79,7 +81,7 @@ func NewSARIF(r report.Review) SARIF {
 	}
 	invocation := sarifInvocation{r.Refusal == nil, []sarifNotification{{"note", sarifText{Coverage(r)}}}}
 	if r.Refusal != nil {
-		invocation.Notifications = append(invocation.Notifications, sarifNotification{"error", sarifText{sarifPlain.Replace(r.Refusal.Error())}})
+		invocation.Notifications = append(invocation.Notifications, sarifNotification{"error", sarifPlain(r.Refusal.Error())})
 	}
 	run.Invocations = []sarifInvocation{invocation}
 
@@ -93,7 +95,7 @@ func NewSARIF(r report.Review) SARIF {
 		for _, also := range f.Also {
 			text = append(text, also.Title, also.Body)
 		}
-		message := sarifText{sarifPlain.Replace(join(append(text, Doubts(f)...)...))}
+		message := sarifPlain(join(append(text, Doubts(f)...)...))
 		run.Results = append(run.Results, sarifResult{
 			f.Severity, sarifNotification{sarifLevels[f.Severity], message}, []sarifLocation{location}, map[string]report.FindingID{"everyline/v1": f.ID},
 		})

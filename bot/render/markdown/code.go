@@ -12,11 +12,8 @@ const (
 )
 
 // Code returns a code span that holds text, with line ends and invisible characters written as escapes.
-// In a table, use CodeInCell.
+// It is not for a table cell, which a "|" would end.
 func Code(text string) string { return span(oneLine(text)) }
-
-// CodeInCell is Code for a table cell, where a "|" would end the cell even inside a code span.
-func CodeInCell(text string) string { return spansAroundPipes(oneLine(text)) }
 
 func oneLine(text string) string { return strings.ReplaceAll(Terminal(text), "\n", `\n`) }
 

@@ -153,7 +153,7 @@ func checkLine(t failer, input string) {
 	if bold := render(t, "**"+line+"**"); !strings.HasPrefix(bold, "<p><strong>") || !strings.HasSuffix(bold, "</strong></p>\n") {
 		t.Fatalf("Line(%q) = %q in bold is %q", input, line, bold)
 	}
-	table := fmt.Sprintf("| a | b | c |\n|-|-|-|\n| %s | %s | last |", line, markdown.CodeInCell(input))
+	table := fmt.Sprintf("| a | b | c |\n|-|-|-|\n| %s | %[1]s | last |", line)
 	requireInert(t, table, extast.KindTable, extast.KindTableHeader, extast.KindTableRow, extast.KindTableCell)
 	if !strings.Contains(render(t, table), "<td>last</td>\n</tr>") {
 		t.Fatalf("%q lost its last cell", table)

@@ -145,6 +145,11 @@ func TestSplit(t *testing.T) {
 		{"quote", "> the first line of it\n> agent:review is next", 40, []string{"> the first line of it", "> &#8203;agent:review is next"}},
 		{"inline marker", "some words to fill the part <!-- everyline:end -->", 36, []string{"some words to fill the part", "&#8203;<!-- everyline:end -->"}},
 		{"code span", "'" + strings.Repeat("@someone ", 4) + "end'", 32, []string{"'@someone @someone @some'", "'one @someone end'"}},
+		{"fold", "before\n\n<details>\n\n" + strings.Repeat("- an item of the fold\n", 3) + "\n</details>\n\nafter", 70, []string{
+			"before\n\n<details>\n\n- an item of the fold\n\n</details>",
+			"<details>\n\n- an item of the fold\n- an item of the fold\n\n</details>", "after"}},
+		{"no empty fold", strings.Repeat("a", 30) + "\n\n<details>\n\n" + strings.Repeat("b", 45) + "\n\n</details>", 70,
+			[]string{strings.Repeat("a", 30), "<details>\n\n" + strings.Repeat("b", 45) + "\n\n</details>"}},
 		{"runes", strings.Repeat("語", 12), 32, []string{strings.Repeat("語", 8), strings.Repeat("語", 4)}},
 		{"table", "| a | b |\n|---|---|\n" + strings.Repeat("| some text | some more |\n", 4) + "\nafter", 80,
 			[]string{"| a | b |\n|---|---|" + strings.Repeat("\n| some text | some more |", 2), "| a | b |\n|---|---|" + strings.Repeat("\n| some text | some more |", 2) + "\n\nafter"}},

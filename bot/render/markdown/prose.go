@@ -36,6 +36,15 @@ func Line(text string) string {
 	return inlines(parse(lineParser(), source).FirstChild(), source, embedded)
 }
 
+// Excerpt returns a block that shows untrusted code to a reader. Unlike Fence, it writes invisible characters as
+// escapes, and starts no line with a /command.
+func Excerpt(code string) string { return codeBlock("", visible(code)) }
+
+// Suggestion returns a block that GitHub offers to apply, or false if code is not safe to post byte for byte.
+func Suggestion(code string) (string, bool) {
+	return Fence("suggestion", code), Excerpt(code) == Fence("", strings.ReplaceAll(code, "\r\n", "\n"))
+}
+
 type proseWriter struct{ source []byte }
 
 func (w proseWriter) blocks(parent ast.Node, depth int) string {

@@ -12,8 +12,9 @@ const minLimit = 32
 
 // Split cuts Markdown into parts of at most limit bytes, or 32 if limit is less, that each stand alone. It cuts
 // between top-level blocks and list items where it can, then between lines, words and runes. The fence, quote, list
-// item, table header or code span around a cut is repeated, so what was inert stays inert. A suggestion that is cut
-// becomes plain code, since each half would replace all of the lines. Blank Markdown has no parts.
+// item, table header or code span around a cut is repeated, so what was inert stays inert; so is a <details> whose
+// tags are top-level blocks, unless they would take half of the limit. A suggestion that is cut becomes plain code,
+// since each half would replace all of the lines. Blank Markdown has no parts.
 func Split(markdown string, limit int) []string {
 	limit = max(limit, minLimit)
 	if strings.TrimSpace(markdown) == "" {
@@ -23,6 +24,14 @@ func Split(markdown string, limit int) []string {
 		return []string{markdown}
 	}
 	source := []byte(markdown + "\n")
+	all := units(source)
+	if room := foldRoom(all); room > 0 && limit-room >= max(room, minLimit) {
+		return refold(split(source, all, limit-room))
+	}
+	return split(source, all, limit)
+}
+
+func split(source []byte, all []unit, limit int) []string {
 	var parts []string
 	var part strings.Builder
 	flush := func() {
@@ -32,7 +41,7 @@ func Split(markdown string, limit int) []string {
 		part.Reset()
 	}
 	rewritten := false // the part ends in a piece of a block that was cut
-	for _, u := range units(source) {
+	for _, u := range all {
 		size := len(trimBlankLines(u.text))
 		if part.Len()+size > limit || rewritten && (u.text[0] == ' ' || u.text[0] == '\t') {
 			flush()
