@@ -61,7 +61,7 @@ func (w *postingWorld) allowed(ctx context.Context) (bool, error) {
 	if writer, err := w.origin().client.CanWrite(ctx, w.request.Sender); !writer || err != nil {
 		return false, err
 	}
-	return false, w.reply(ctx, "help", render.Help("That is not a pull request that you have write access to, in this installation of the App."))
+	return false, w.comment(ctx, w.origin(), "help", render.Help("That is not a pull request that you have write access to, in this installation of the App."))
 }
 
 func (w *postingWorld) reachable(ctx context.Context) (bool, error) {
@@ -86,8 +86,23 @@ func (w *postingWorld) origin() board {
 	return board{w.App.Client(w.request.Installation, origin.Issue.Repo), origin.Issue.Number, origin.Thread}
 }
 
-// reply answers where the command was given.
+// reply answers where the command was given; or on its target if that is in another repository, as nothing of one
+// repository is posted in another.
 func (w *postingWorld) reply(ctx context.Context, name, text string) error {
+	if !w.request.Origin.Issue.Repo.Equal(w.github.Repo()) {
+		return w.comment(ctx, w.conversation(), name, text)
+	}
+	err := w.comment(ctx, w.origin(), name, text)
+	if !github.Refused(err, "pending review") || w.request.Origin.Issue.Number != w.number {
+		return err
+	}
+	// A pending review blocks replies in threads. One that is still there when no review runs was left behind.
+	if err := w.hold(ctx); err != nil {
+		return err
+	}
+	if err := w.clearDrafts(ctx, func(ownReview) bool { return true }); err != nil {
+		return err
+	}
 	return w.comment(ctx, w.origin(), name, text)
 }
 

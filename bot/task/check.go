@@ -36,15 +36,20 @@ func (w *postingWorld) commitKey(head digest.ObjectID) ledger.Key {
 	return ledger.Key(fmt.Sprintf("%s/%s@%s", w.host(), w.github.Repo().Key(), head))
 }
 
-// settleCheck makes a commit's check say what its pull requests have earned. A check belongs to the commit, so it
-// passes only while every open pull request on that head does. Own is this task's standing; without one, only
-// existing runs are corrected.
-func (w *postingWorld) settleCheck(ctx context.Context, head digest.ObjectID, own *standing) error {
+// withCheck calls change while no other task may touch a commit's check or its standings.
+func (w *postingWorld) withCheck(ctx context.Context, head digest.ObjectID, change func() error) error {
 	unlock, err := w.run.Lock(ctx, "check/"+w.commitKey(head))
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	return change()
+}
+
+// settleCheck makes a commit's check say what its pull requests have earned. A check belongs to the commit, so it
+// passes only while every open pull request on that head does. Own is this task's standing; without one, only
+// existing runs are corrected. It is called within withCheck.
+func (w *postingWorld) settleCheck(ctx context.Context, head digest.ObjectID, own *standing) error {
 	runs, _, err := checkRuns.Latest(ctx, w.run, w.commitKey(head))
 	if err != nil || own == nil && len(runs) == 0 {
 		return err
@@ -70,6 +75,7 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 	// Each write has a key of its own: the same words may be due again after others came between.
 	key := ledger.Key(fmt.Sprintf("check/%s/%d", s.Head.Short(), len(w.run.Events())))
 	if !w.github.IsApp() {
+		check.DetailsURL = s.URL // a status has no summary to hold the link
 		return w.optional(w.write(ctx, key, "commit status", s.Title, func(ctx context.Context) error { return w.github.SetStatus(ctx, check) }))
 	}
 	before := slices.Clone(runs)
@@ -88,12 +94,21 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 		if !due || run.Conclusion == s.Conclusion && run.Title == s.Title {
 			continue
 		}
-		err := w.write(ctx, ledger.Key(fmt.Sprintf("%s/%d", key, run.ID)), "update check", s.Title,
-			func(ctx context.Context) error { return w.github.UpdateCheck(ctx, run.ID, check) })
-		if w.optional(err) != nil {
+		// Until the write is known to have landed, the run may show either, and the next task must write it again.
+		if runs[i].Title = ""; s.Conclusion == github.Success {
+			runs[i].Conclusion = github.Success
+		}
+		if err := checkRuns.Publish(ctx, w.run, w.commitKey(s.Head), runs); err != nil {
 			return err
 		}
-		runs[i].Conclusion, runs[i].Title = s.Conclusion, s.Title
+		before = slices.Clone(runs)
+		err := w.write(ctx, ledger.Key(fmt.Sprintf("%s/%d", key, run.ID)), "update check", s.Title,
+			func(ctx context.Context) error { return w.github.UpdateCheck(ctx, run.ID, check) })
+		if err == nil {
+			runs[i].Conclusion, runs[i].Title = s.Conclusion, s.Title
+		} else if w.optional(err) != nil {
+			return err
+		}
 	}
 	if slices.Equal(before, runs) {
 		return nil

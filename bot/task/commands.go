@@ -14,13 +14,12 @@ import (
 	"everyline/ledger"
 )
 
-// stopEarlier stops the pull request's unfinished tasks of some kinds that began before this one, and counts them.
-func (w *postingWorld) stopEarlier(ctx context.Context, reason string, kinds ...ledger.Kind) (int, error) {
-	own := w.run.Task()
-	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: own.Subject, Unfinished: true})
+// stopEarlier stops the pull request's unfinished tasks of some kinds that began before another, and counts them.
+func (w *postingWorld) stopEarlier(ctx context.Context, than ledger.Task, reason string, kinds ...ledger.Kind) (int, error) {
+	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: than.Subject, Unfinished: true})
 	stopped := 0
 	for _, task := range tasks {
-		if err == nil && slices.Contains(kinds, task.Kind) && task.Status != ledger.Interrupted && task.Created.Before(own.Created) {
+		if err == nil && slices.Contains(kinds, task.Kind) && task.Status != ledger.Interrupted && task.Created.Before(than.Created) {
 			err = w.Ledger.Stop(ctx, task.ID, reason)
 			stopped++
 		}
@@ -29,7 +28,7 @@ func (w *postingWorld) stopEarlier(ctx context.Context, reason string, kinds ...
 }
 
 func (w *postingWorld) stop(ctx context.Context) error {
-	stopped, err := w.stopEarlier(ctx, fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindAsk)
+	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindAsk)
 	if err != nil {
 		return err
 	}
@@ -68,9 +67,14 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 	}
 
 	s, found, err := standings.Latest(ctx, w.run, w.standingKey(w.number, past.Head))
-	if err == nil && found && s.Conclusion == github.Failure && report.Decide(past.Open(), s.FailOn) == report.Approve {
-		s.Conclusion, s.Title = github.Success, "Approved: the findings that requested changes were dismissed"
+	// An earlier worker may have recorded the standing, and not shown it.
+	begun := s.Asked.Equal(w.run.Task().Created)
+	if err == nil && found && (begun || s.Conclusion == github.Failure && report.Decide(past.Open(), s.FailOn) == report.Approve) {
+		s.Conclusion, s.Title = github.Success, dismissedTitle
 		err = w.stand(ctx, s)
+	}
+	if err == nil {
+		err = w.dismissStale(ctx)
 	}
 	if err != nil {
 		return err
@@ -98,14 +102,17 @@ func (w *postingWorld) waive(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A review that ended after the waiver would take it away again.
-	if _, err := w.stopEarlier(ctx, "the check was waived", KindReview); err != nil {
+	// No verdict is wanted any more.
+	if _, err := w.stopEarlier(ctx, w.run.Task(), "the check was waived", KindReview); err != nil {
 		return err
 	}
 	if err := w.hold(ctx); err != nil {
 		return err
 	}
 	if err := w.stand(ctx, s); err != nil {
+		return err
+	}
+	if err := w.dismissStale(ctx); err != nil {
 		return err
 	}
 	return w.reply(ctx, "waiver", s.Summary)

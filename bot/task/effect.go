@@ -19,6 +19,13 @@ type none struct{}
 
 // perform makes a write to GitHub once. After an unknown outcome it pauses, and looks before it sends again.
 func perform[T any](ctx context.Context, j *job, effect ledger.Effect[T]) (T, error) {
+	// Neither a stop nor a shutdown cuts a request off: it could still arrive, after the writes that wind the task up.
+	send := effect.Send
+	effect.Send = func(ctx context.Context) (T, error) {
+		leased, release := until(context.WithoutCancel(ctx), j.run.Lost(), ledger.ErrLeaseLost)
+		defer release()
+		return send(leased)
+	}
 	for try := 1; ; try++ {
 		receipt, err := ledger.Perform(ctx, j.run, effect)
 		if !github.IsTransient(err) || try == sendTries {

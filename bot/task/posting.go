@@ -55,7 +55,7 @@ func (w *postingWorld) finish(ctx context.Context, t Target, r report.Review) er
 		if err := w.withdraw(ctx); err != nil {
 			return err
 		}
-		if err := w.concludeCheck(ctx, r); err != nil || r.Refusal.Cause == digest.CauseStopped {
+		if err := w.concludeCheck(ctx, r, nil); err != nil || r.Refusal.Cause == digest.CauseStopped {
 			return err
 		}
 		return w.comment(ctx, w.conversation(), "refusal", render.Refusal(notPosted, r.Refusal))
@@ -65,14 +65,17 @@ func (w *postingWorld) finish(ctx context.Context, t Target, r report.Review) er
 		return err
 	}
 	past, _, err := pasts.Latest(ctx, w.run, ledger.Key(w.scope()))
-	if err == nil && len(r.Findings)+len(r.Closed)+len(past.Findings) > 0 {
-		err = pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past.After(r))
+	if past = past.After(r); err == nil && len(past.Findings) > 0 {
+		err = pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past)
 	}
 	if err == nil {
 		err = w.postOverflow(ctx, t)
 	}
 	if err == nil {
-		err = w.concludeCheck(ctx, r)
+		err = w.concludeCheck(ctx, r, past.Open())
+	}
+	if err == nil {
+		err = w.dismissStale(ctx)
 	}
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 	}
 	for n := 1; n <= mostDrafts; n++ {
 		key := draftKey(t, n)
-		if err := w.clearDrafts(ctx, func(mark string) bool { return mark != w.markOf(key) && !w.laterDraft(t, n, mark) }); err != nil {
+		if err := w.clearDrafts(ctx, func(d ownReview) bool { return d.mark != w.markOf(key) && !w.laterDraft(t, n, d.mark) }); err != nil {
 			return "", err
 		}
 		threads, err := w.findingComments(ctx)
@@ -76,7 +76,17 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 		if err := overflows.Record(ctx, w.run, parts[1:]); err != nil {
 			return "", err
 		}
-		url, err := perform(ctx, w.job, w.submitEffect(key, d.ID, eventOf(r, settings), w.mark(parts[0], key)))
+		if w.run.StopReason() != "" {
+			return "", errStopped
+		}
+		event := eventOf(r, settings)
+		if event != github.EventComment {
+			ruling := standing{Pull: w.number, Head: t.Range.Head, BaseRef: t.BaseName, Base: t.Base, MergeBase: t.Range.Base}
+			if err := rulings.Publish(ctx, w.run, ledger.Key(w.scope()), ruling); err != nil {
+				return "", err
+			}
+		}
+		url, err := perform(ctx, w.job, w.submitEffect(key, d.ID, event, w.mark(parts[0], key)))
 		if !github.IsNotFound(err) {
 			return url, err
 		}
@@ -115,27 +125,33 @@ func (w *postingWorld) draftEffect(key ledger.Key, r report.Review) ledger.Effec
 		created, err := w.github.CreatePendingReview(ctx, w.number, r.Range.Head, body, comments)
 		return draft{created.ID, inline}, err
 	}
+	find := func(ctx context.Context) (draft, bool, error) {
+		found, ok, err := w.findReview(ctx, key)
+		d := draft{ID: found.ID}
+		for _, ids := range markdown.Markers(found.Body, inlineMarker) {
+			for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == '.' }) {
+				d.Inline = append(d.Inline, report.FindingID(id))
+			}
+		}
+		return d, ok, err
+	}
 	return ledger.Effect[draft]{
-		Key: key, Kind: "pending review", Detail: string(r.Range.Head),
+		Key: key, Kind: "pending review", Detail: string(r.Range.Head), Find: find,
 		Send: func(ctx context.Context) (draft, error) {
 			inline, comments := w.anchorable(r)
 			d, err := create(ctx, inline, comments)
 			if len(inline) > 0 && github.Refused(err, "") && !github.Refused(err, "pending review") {
 				// GitHub refuses them all for one bad anchor, and does not say which. The body takes them instead.
 				w.log.Warn("GitHub refused the inline comments", "error", err)
-				return create(ctx, nil, nil)
+				d, err = create(ctx, nil, nil)
 			}
-			return d, err
-		},
-		Find: func(ctx context.Context) (draft, bool, error) {
-			found, ok, err := w.findReview(ctx, key)
-			d := draft{ID: found.ID}
-			for _, ids := range markdown.Markers(found.Body, inlineMarker) {
-				for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == '.' }) {
-					d.Inline = append(d.Inline, report.FindingID(id))
+			if github.Refused(err, "pending review") {
+				// An earlier attempt may have arrived late.
+				if late, found, failure := find(ctx); found || failure != nil {
+					return late, failure
 				}
 			}
-			return d, ok, err
+			return d, err
 		},
 	}
 }
@@ -189,19 +205,23 @@ func (w *postingWorld) submitEffect(key ledger.Key, id github.ReviewID, event gi
 	}
 }
 
-// ownReviews returns the reviews that this program wrote as this account, by their markers.
-func (w *postingWorld) ownReviews(ctx context.Context) (map[string]github.Review, error) {
+// ownReview is a review that this program wrote as this account.
+type ownReview struct {
+	github.Review
+	mark string // of the effect that wrote it
+}
+
+// ownReviews returns our reviews, oldest first. Two have the same mark if an attempt that was given up arrived late.
+func (w *postingWorld) ownReviews(ctx context.Context) ([]ownReview, error) {
 	reviews, err := w.github.Reviews(ctx, w.number)
 	if err != nil || len(reviews) == 0 {
 		return nil, err
 	}
 	self, err := w.github.Self(ctx)
-	own := map[string]github.Review{}
+	var own []ownReview
 	for _, review := range reviews {
-		for _, mark := range markdown.Markers(review.Body, render.EffectMarker) {
-			if _, known := own[mark]; review.Author.Equal(self) && !known {
-				own[mark] = review
-			}
+		if marks := markdown.Markers(review.Body, render.EffectMarker); len(marks) > 0 && review.Author.Equal(self) {
+			own = append(own, ownReview{review, marks[len(marks)-1]})
 		}
 	}
 	return own, err
@@ -209,17 +229,19 @@ func (w *postingWorld) ownReviews(ctx context.Context) (map[string]github.Review
 
 func (w *postingWorld) findReview(ctx context.Context, key ledger.Key) (github.Review, bool, error) {
 	own, err := w.ownReviews(ctx)
-	review, found := own[w.markOf(key)]
-	return review, found, err
+	if at := slices.IndexFunc(own, func(r ownReview) bool { return r.mark == w.markOf(key) }); at >= 0 {
+		return own[at].Review, true, err
+	}
+	return github.Review{}, false, err
 }
 
 // clearDrafts deletes the pending reviews of ours that are stale; one would block every other. A person's own
 // pending review has no marker, and is never touched.
-func (w *postingWorld) clearDrafts(ctx context.Context, stale func(mark string) bool) error {
+func (w *postingWorld) clearDrafts(ctx context.Context, stale func(ownReview) bool) error {
 	own, err := w.ownReviews(ctx)
-	for mark, review := range own {
-		if err == nil && review.Pending && stale(mark) {
-			err = w.write(ctx, ledger.Key(fmt.Sprintf("review/delete/%d", review.ID)), "delete pending review", mark,
+	for _, review := range own {
+		if err == nil && review.Pending && stale(review) {
+			err = w.write(ctx, ledger.Key(fmt.Sprintf("review/delete/%d", review.ID)), "delete pending review", review.mark,
 				func(ctx context.Context) error { return w.github.DeletePendingReview(ctx, w.number, review.ID) })
 		}
 	}
@@ -231,7 +253,7 @@ func (w *postingWorld) withdraw(ctx context.Context) error {
 	if gated, err := agreements.In(w.run.Events()); err != nil || len(gated) == 0 {
 		return err
 	}
-	return w.optional(w.clearDrafts(ctx, func(mark string) bool { return strings.HasPrefix(mark, w.markOf("")) }))
+	return w.optional(w.clearDrafts(ctx, func(d ownReview) bool { return strings.HasPrefix(d.mark, w.markOf("")) }))
 }
 
 func (w *postingWorld) published(ctx context.Context, t Target) (string, bool, error) {

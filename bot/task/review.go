@@ -304,6 +304,11 @@ func (j *job) stamp(r *report.Review) {
 	r.Usage.Usage, r.Usage.Seconds = UsageOf(j.run.Events()), time.Since(task.Created).Seconds()
 	r.Usage.Cost = j.Prices.of(r.Usage.Usage)
 	r.Files, r.Findings = append([]report.File{}, r.Files...), append([]report.Finding{}, r.Findings...)
+	for i, f := range r.Files {
+		if r.Refusal != nil && f.Disposition == report.Unread && f.Reason == "" {
+			r.Files[i].Reason = r.Refusal.Message
+		}
+	}
 }
 
 func outcomeOf(r report.Review) ledger.Outcome {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"everyline/agents/policy"
 	"everyline/agents/report"
@@ -26,6 +27,8 @@ type standing struct {
 	Title      string            `json:"title"`
 	Summary    string            `json:"summary"`
 	Waived     bool              `json:"waived,omitempty"`
+	URL        string            `json:"url,omitempty"`  // of the review
+	Asked      time.Time         `json:"asked,omitzero"` // when the task that it comes from was created
 
 	FailOn  policy.Severity `json:"fail_on,omitempty"`
 	Files   int             `json:"files,omitempty"`   // in the digest
@@ -39,12 +42,41 @@ func (w *postingWorld) standingKey(number int, head digest.ObjectID) ledger.Key 
 	return ledger.Key(fmt.Sprintf("%s@%s", w.scopeOf(number), head))
 }
 
+// outranks reports whether s stays when next arrives. A task that was overtaken takes nothing away from a later
+// one by starting, stopping or failing, and no verdict takes away a later waiver.
+func (s standing) outranks(next standing) bool {
+	verdict := next.Conclusion == github.Success || next.Conclusion == github.Failure
+	return s.Asked.After(next.Asked) && s.Conclusion != github.InProgress && (s.Waived || !verdict)
+}
+
 // stand records a standing and brings the check in line with it.
 func (w *postingWorld) stand(ctx context.Context, s standing) error {
-	if err := standings.Publish(ctx, w.run, w.standingKey(s.Pull, s.Head), s); err != nil {
-		return err
-	}
-	return w.settleCheck(ctx, s.Head, &s)
+	return w.withCheck(ctx, s.Head, func() error {
+		s.Asked = w.run.Task().Created
+		key := w.standingKey(s.Pull, s.Head)
+		present, _, err := standings.Latest(ctx, w.run, key)
+		if err != nil {
+			return err
+		}
+		if present.outranks(s) {
+			s, err = present, standings.Record(ctx, w.run, s)
+		} else {
+			err = standings.Publish(ctx, w.run, key, s)
+		}
+		if err != nil {
+			return err
+		}
+		return w.settleCheck(ctx, s.Head, &s)
+	})
+}
+
+const (
+	readingTitle   = "Reading the change"
+	dismissedTitle = "Approved: the findings that requested changes were dismissed"
+)
+
+func (w *postingWorld) readingSummary() string {
+	return fmt.Sprintf("Task %s is reviewing this commit.", w.id())
 }
 
 // startCheck shows that the pull request's head is being read, and lets go of an earlier head.
@@ -60,7 +92,7 @@ func (w *postingWorld) startCheck(ctx context.Context, pull github.Pull) error {
 	}
 	return w.stand(ctx, standing{
 		Pull: pull.Number, Head: pull.Head, BaseRef: pull.BaseRef, Base: pull.Base,
-		Title: "Reading the change", Summary: fmt.Sprintf("Task %s is reviewing this commit.", w.id()),
+		Title: readingTitle, Summary: w.readingSummary(),
 	})
 }
 
@@ -71,11 +103,12 @@ func (w *postingWorld) showProgress(ctx context.Context, title, summary string) 
 		return err
 	}
 	s.Title, s.Summary = title, summary
-	return w.settleCheck(ctx, s.Head, &s)
+	return w.withCheck(ctx, s.Head, func() error { return w.settleCheck(ctx, s.Head, &s) })
 }
 
-// concludeCheck ends the check that the task started.
-func (w *postingWorld) concludeCheck(ctx context.Context, r report.Review) error {
+// concludeCheck ends the check that the task started. Open are the findings that still count; some of a review's
+// may have been dismissed while it waited to be posted.
+func (w *postingWorld) concludeCheck(ctx context.Context, r report.Review, open []report.Finding) error {
 	s, started, err := last(standings, w.run.Events())
 	if err != nil || !started {
 		return err
@@ -85,7 +118,10 @@ func (w *postingWorld) concludeCheck(ctx context.Context, r report.Review) error
 	}
 	switch {
 	case r.Refusal == nil:
-		s.Conclusion, s.Title = conclusionOf(r.Verdict), render.Verdict(r)
+		s.Conclusion, s.Title, s.URL = conclusionOf(r.Verdict), render.Verdict(r), r.URL
+		if r.Verdict == report.RequestChanges && report.Decide(open, r.FailOn) == report.Approve {
+			s.Conclusion, s.Title = github.Success, dismissedTitle
+		}
 		s.Summary = fmt.Sprintf("%s\n\n[The review](%s) · %s", render.Coverage(r), r.URL, render.Cost(r.Usage))
 	case r.Refusal.Cause == digest.CauseStopped:
 		s.Conclusion, s.Title = github.Cancelled, "Stopped"
@@ -111,25 +147,29 @@ func (w *postingWorld) standingOf(ctx context.Context, pull github.Pull) (standi
 	if err != nil {
 		return s, err
 	}
-	current := found && s.BaseRef == pull.BaseRef
-	if current && s.Base != pull.Base && s.Conclusion != github.InProgress {
-		mergeBase, err := w.github.MergeBase(ctx, pull.Base, pull.Head)
-		if w.optional(err) != nil {
+	concluded := found && s.Conclusion != github.InProgress
+	if concluded {
+		if current, err := w.sameBase(ctx, s, pull); current || err != nil {
 			return s, err
 		}
-		current = err == nil && mergeBase == s.MergeBase
-	}
-	if current && s.Conclusion != github.InProgress {
-		return s, nil
 	}
 	s = standing{
 		Pull: pull.Number, Head: pull.Head, Conclusion: github.ActionRequired, Title: fmt.Sprintf("Pull request %d has no verdict yet", pull.Number),
 		Summary: fmt.Sprintf("A check belongs to a commit, and every open pull request on this one must be approved for its own range. Comment `agent:review` on pull request %d.", pull.Number),
 	}
-	if found && !current {
+	if concluded {
 		s.Title = fmt.Sprintf("The base of pull request %d changed since its review", pull.Number)
 	}
 	return s, nil
+}
+
+// sameBase reports whether a pull request still has the base branch and the merge base of a standing.
+func (w *postingWorld) sameBase(ctx context.Context, s standing, pull github.Pull) (bool, error) {
+	if s.BaseRef != pull.BaseRef || s.Base == pull.Base {
+		return s.BaseRef == pull.BaseRef, nil
+	}
+	mergeBase, err := w.github.MergeBase(ctx, pull.Base, pull.Head)
+	return err == nil && mergeBase == s.MergeBase, w.optional(err)
 }
 
 // weakest returns the standing that speaks for several pull requests: one that does not pass if there is any, and a

@@ -20,6 +20,8 @@ const (
 	// refusal is given up.
 	mostSetbacks   = 6
 	mostDeliveries = 40
+	// mostLags replaces mostSetbacks while GitHub lags behind a push, which has been known to last over an hour.
+	mostLags       = 15
 	longestBackoff = 30 * time.Minute
 	// longestWait is how long after its start a task still waits for a rate limit.
 	longestWait = 24 * time.Hour
@@ -91,7 +93,11 @@ func (j *job) work(ctx context.Context) error {
 		return j.run.Finish(ctx, Failed)
 	}
 	pause := min(j.Backoff<<min(len(earlier), 20), longestBackoff)
-	if abandon == nil && (final || len(earlier)+1 >= mostSetbacks) {
+	most := mostSetbacks
+	if errors.Is(err, errLagging) {
+		most = mostLags
+	}
+	if abandon == nil && (final || len(earlier)+1 >= most) {
 		abandon, pause = giveUp(j.id(), err), 0
 	}
 	if err := Setbacks.Record(ctx, j.run, Setback{err.Error(), abandon}); err != nil {
@@ -114,6 +120,9 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 	}
 	kind := w.run.Task().Kind
 	if kind == KindReview {
+		if abandon == nil && w.run.Deferrals() > 0 {
+			_ = w.showProgress(ctx, readingTitle, w.readingSummary()) // the check may still say that it waits
+		}
 		result, err := w.review(ctx, w, abandon)
 		return outcomeOf(result), err
 	}
