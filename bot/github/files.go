@@ -18,15 +18,13 @@ const parallelPages = 6
 // FileStatus says what happened to a file.
 type FileStatus string
 
-// The statuses, as GitHub names them.
+// The usual statuses, as GitHub names them.
 const (
-	FileAdded     FileStatus = "added"
-	FileRemoved   FileStatus = "removed"
-	FileModified  FileStatus = "modified"
-	FileRenamed   FileStatus = "renamed"
-	FileCopied    FileStatus = "copied"
-	FileChanged   FileStatus = "changed"
-	FileUnchanged FileStatus = "unchanged"
+	FileAdded    FileStatus = "added"
+	FileRemoved  FileStatus = "removed"
+	FileModified FileStatus = "modified"
+	FileRenamed  FileStatus = "renamed"
+	FileChanged  FileStatus = "changed"
 )
 
 // File is one entry of a pull request's file list. Its paths came through JSON: see [digest.Path.Unicode].

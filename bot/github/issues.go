@@ -10,7 +10,6 @@ import (
 type Issue struct {
 	Number      int
 	Title, Body string
-	IsPull      bool
 }
 
 // Comment is a comment in the conversation of an issue or a pull request.
@@ -30,7 +29,7 @@ func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
 	if err != nil {
 		return Issue{}, c.failed(err, "read issue #%d", number)
 	}
-	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody(), IsPull: issue.IsPullRequest()}, nil
+	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody()}, nil
 }
 
 // Comments returns the whole conversation, oldest first.

@@ -12,7 +12,7 @@ func TestConversation(t *testing.T) {
 	f := newFixture(t)
 	ctx, number := t.Context(), f.repo.OpenIssue("Bug", "Steps", standin.Reader)
 	equal(t, "issue", must(f.client.Issue(ctx, number)), github.Issue{Number: number, Title: "Bug", Body: "Steps"})
-	equal(t, "pull request", must(f.client.Issue(ctx, 1)).IsPull, true)
+	equal(t, "pull request", must(f.client.Issue(ctx, 1)).Number, 1)
 	for range 100 {
 		must(f.repo.Comment(number, standin.Reader, "More"))
 	}

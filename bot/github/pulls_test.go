@@ -106,7 +106,7 @@ func TestMergeQueue(t *testing.T) {
 	entries := []github.QueueEntry{must(f.repo.Enqueue(1)), must(f.repo.Enqueue(2))}
 	equal(t, "entries", must(f.client.QueuedPulls(t.Context(), "main")), entries)
 	equal(t, "group", must(f.client.Commit(t.Context(), entries[1].GroupHead)), github.Commit{
-		Parents: []digest.ObjectID{entries[0].GroupHead, second}, Message: "Merge pull request #2 from second\n\nSecond",
+		Parents: []digest.ObjectID{entries[0].GroupHead, second},
 	})
 	must(f.repo.Commit("second", "", map[string]string{"second.txt": "two\n"}))
 	equal(t, "after a push", must(f.client.QueuedPulls(t.Context(), "main")), entries[:1])

@@ -13,19 +13,17 @@ import (
 // Repository is what a task needs to know about a repository.
 type Repository struct {
 	DefaultBranch string
-	Private       bool
 }
 
 // Commit is a commit's place in history.
 type Commit struct {
 	Parents []digest.ObjectID
-	Message string
 }
 
 // Repository reads the client's repository.
 func (c *Client) Repository(ctx context.Context) (Repository, error) {
 	repo, _, err := c.api(readMetadata).Repositories.Get(ctx, c.repo.Owner, c.repo.Name)
-	return Repository{DefaultBranch: repo.GetDefaultBranch(), Private: repo.GetPrivate()}, c.failed(err, "read the repository")
+	return Repository{DefaultBranch: repo.GetDefaultBranch()}, c.failed(err, "read the repository")
 }
 
 // CanWrite reports whether the account may push to the repository, by whatever grant. An unknown one may not.
@@ -94,7 +92,7 @@ func (c *Client) Commit(ctx context.Context, id digest.ObjectID) (Commit, error)
 		return Commit{}, c.failed(err, "read commit %s", id.Short())
 	}
 	parents := converted(commit.Parents, func(parent *gh.Commit) digest.ObjectID { return digest.ObjectID(parent.GetSHA()) })
-	return Commit{Parents: parents, Message: commit.GetMessage()}, c.failed(checkIDs(parents...), "read commit %s", id.Short())
+	return Commit{Parents: parents}, c.failed(checkIDs(parents...), "read commit %s", id.Short())
 }
 
 // checkIDs guards the values that callers hand to git.
