@@ -9,13 +9,14 @@ import (
 
 // layers is the table in docs/architecture.md. A folder that is not listed is part of its parent.
 var layers = map[string]int{
-	"digest": 1, "prompts": 1, "executor": 1,
+	"digest": 1, "prompts": 1, "executor": 1, "everyline": 1, "bot/browsertest": 1,
 	"executor/gitrepo": 2, "ledger": 2,
-	"ledger/redis": 3, "ledger/sqlite": 3, "agents/llm": 3, "agents/policy": 3,
+	"ledger/redis": 3, "ledger/sqlite": 3, "agents/llm": 3, "agents/policy": 3, "agents/secrets": 3,
+	"executor/sandbox": 3, "executor/snapshot": 3,
 	"agents/report": 4, "agents/units": 5, "agents": 6,
-	"agents/review": 7, "agents/ask": 7, "bot/github": 7, "bot/command": 7,
+	"agents/review": 7, "agents/ask": 7, "agents/describe": 7, "agents/coding": 7, "bot/github": 7, "bot/command": 7,
 	"bot/render": 8, "bot/task": 9,
-	"bot": 10, "bot/eval": 10, "bot/demo": 10,
+	"bot": 10, "bot/eval": 10, "bot/demo": 10, "bot/setup": 10, "bot/doctor": 10,
 	"cmd/everyline": 11,
 }
 

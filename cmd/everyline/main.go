@@ -26,6 +26,8 @@ import (
 )
 
 type commands struct {
+	agentCommands
+
 	Review  reviewCommand  `cmd:"" help:"Review a local range or a pull request."`
 	Digest  digestCommand  `cmd:"" help:"Measure a change: totals, files by churn, and risks."`
 	Runs    runsCommand    `cmd:"" help:"Look at the tasks on the ledger."`
