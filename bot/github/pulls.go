@@ -101,3 +101,9 @@ func (c *Client) openPulls(ctx context.Context) ([]Pull, error) {
 	slices.SortStableFunc(pulls, func(a, b Pull) int { return b.Number - a.Number })
 	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), err
 }
+
+// SetBody replaces a pull request's description. GitHub has no way to make that depend on the present text.
+func (c *Client) SetBody(ctx context.Context, number int, body string) error {
+	_, _, err := c.api(writePulls).PullRequests.Edit(ctx, c.repo.Owner, c.repo.Name, number, &gh.PullRequest{Body: &body})
+	return c.failed(err, "describe pull request #%d", number)
+}

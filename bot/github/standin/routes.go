@@ -3,6 +3,7 @@ package standin
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,7 +23,7 @@ type handler func(*call) *answer
 
 func (s *Server) newRoutes() *http.ServeMux {
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]handler{
+	routes := map[string]handler{
 		"GET /app":           asApp(getApp),
 		"GET ~/installation": asApp(getInstallation),
 		"POST /app/installations/{id}/access_tokens": asApp(mintToken),
@@ -37,6 +38,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 
 		"GET ~/pulls":              reads(PullRequests, listPulls),
 		"GET ~/pulls/{pull}":       reads(PullRequests, getPull),
+		"PATCH ~/pulls/{pull}":     writes(PullRequests, withBody(editPull)),
 		"GET ~/pulls/{pull}/files": reads(PullRequests, listFiles),
 
 		"GET ~/issues/{issue}":                  inConversation(read, getIssue),
@@ -60,7 +62,10 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"POST ~/check-runs":              writes(Checks, withBody(createCheck)),
 		"PATCH ~/check-runs/{id}":        writes(Checks, withBody(updateCheck)),
 		"POST ~/statuses/{sha}":          writes(Statuses, withBody(createStatus)),
-	} {
+	}
+	maps.Copy(routes, s.registrationRoutes(mux))
+	maps.Copy(routes, deliveryRoutes())
+	for pattern, serve := range routes {
 		method, path, _ := strings.Cut(pattern, " ")
 		mux.Handle(method+" "+restPrefix+strings.Replace(path, "~", "/repos/{owner}/{repo}", 1), s.api(serve))
 	}
