@@ -182,8 +182,6 @@ func (c *call) moderates(author github.Login) bool {
 	return c.caller.kind == installed || c.caller.login == author || c.repo.role(c.caller.login).canPush()
 }
 
-func getApp(c *call) *answer { return ok(c.server.app()) }
-
 func getInstallation(c *call) *answer {
 	if c.repo == nil || c.repo.installation == 0 {
 		return notFound()
@@ -225,8 +223,10 @@ func mintToken(c *call) *answer {
 		}
 		repos = named
 	}
-	granted := allGrants()
-	maps.DeleteFunc(granted, func(permission Permission, _ level) bool { return slices.Contains(c.server.withheld, permission) })
+	if c.server.registration.suspended {
+		return refuse(http.StatusForbidden, "This installation has been suspended")
+	}
+	granted := c.server.accepted()
 	for permission, at := range request.Permissions {
 		if !granted.allow(permission, at) {
 			return refuse(http.StatusUnprocessableEntity, "The permissions requested are not granted to this installation.")

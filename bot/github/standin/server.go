@@ -59,6 +59,7 @@ type Server struct {
 	tokens        map[string]*identity
 	tokenLifetime time.Duration
 	withheld      []Permission
+	registration  registration
 	webhook       string
 	intercept     func(string) Fault
 	calls         []string
@@ -93,6 +94,7 @@ func Start(dir string) (*Server, error) {
 		installations: map[string]github.InstallationID{},
 		tokens:        map[string]*identity{},
 		tokenLifetime: time.Hour,
+		registration:  newRegistration(),
 		lastID:        1 << 32, // as on GitHub, ids do not fit 32 bits
 	}
 	s.routes = s.newRoutes()

@@ -1,0 +1,100 @@
+package github
+
+import (
+	"bytes"
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"net/http"
+	"time"
+
+	gh "github.com/google/go-github/v62/github"
+)
+
+// Account is a user or an organization.
+type Account struct {
+	Login Login  `json:"login"`
+	Type  string `json:"type"`
+}
+
+// Registration is what GitHub knows of an App.
+type Registration struct {
+	ID          int64       `json:"id"`
+	Slug        string      `json:"slug"`
+	Owner       Account     `json:"owner"`
+	URL         string      `json:"html_url"`
+	Permissions Permissions `json:"permissions"`
+	Events      []Event     `json:"events"`
+}
+
+// InstallURL returns the page on which the App is installed.
+func (r Registration) InstallURL() string { return r.URL + "/installations/new" }
+
+// SettingsURL returns the page on which the App's owner changes it.
+func (e Endpoints) SettingsURL(r Registration) string {
+	if r.Owner.Type == "Organization" {
+		return e.appsURL(r.Owner.Login) + "/" + r.Slug
+	}
+	return e.appsURL("") + "/" + r.Slug
+}
+
+// Installed is one account's installation of the App.
+type Installed struct {
+	Account     Account     `json:"account"`
+	URL         string      `json:"html_url"`    // where the account's owner accepts new permissions
+	Permissions Permissions `json:"permissions"` // those that it has accepted
+	Suspended   time.Time   `json:"suspended_at"`
+}
+
+// readAsApp decodes into our own types, because go-github's have no field for the merge queue permission.
+func readAsApp[T any](ctx context.Context, a *App, path string) (answer T, response *gh.Response, err error) {
+	api := a.api()
+	request, err := api.NewRequest(http.MethodGet, path, nil)
+	if err == nil {
+		response, err = api.Do(ctx, request, &answer)
+	}
+	return answer, response, err
+}
+
+// Registration returns the App as it is registered now.
+func (a *App) Registration(ctx context.Context) (Registration, error) {
+	registration, _, err := readAsApp[Registration](ctx, a, "app")
+	return registration, failed("read the App", err)
+}
+
+// Installations returns every installation of the App.
+func (a *App) Installations(ctx context.Context) ([]Installed, error) {
+	all, err := collect(1, func(o gh.ListOptions) ([]Installed, *gh.Response, error) {
+		return readAsApp[[]Installed](ctx, a, fmt.Sprintf("app/installations?per_page=%d&page=%d", o.PerPage, o.Page))
+	}, func(i Installed) Installed { return i })
+	return all, failed("list the App's installations", err)
+}
+
+// WebhookURL returns where GitHub sends the App's webhooks. It is empty if they are switched off.
+func (a *App) WebhookURL(ctx context.Context) (string, error) {
+	config, _, err := a.api().Apps.GetHookConfig(ctx)
+	if err = failed("read the App's webhook address", err); IsNotFound(err) {
+		return "", nil
+	}
+	return config.GetURL(), err
+}
+
+// NewPing returns a signed webhook that asks for nothing.
+func NewPing(ctx context.Context, address string, secret []byte) (*http.Request, error) {
+	body := []byte(`{"zen":"Sent by everyline doctor."}`)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	mac := hmac.New(sha256.New, secret)
+	mac.Write(body)
+	request.Header.Set("Content-Type", "application/json")
+	request.Header.Set("User-Agent", "everyline")
+	request.Header.Set("X-GitHub-Event", "ping")
+	request.Header.Set("X-GitHub-Delivery", rand.Text())
+	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	return request, nil
+}
