@@ -100,7 +100,7 @@ func (e environment) settings() (settings, error) {
 		s.model.Temperature = new(float64)
 	}
 	var err error
-	s.endpoints, err = github.Endpoints{API: e.get("GITHUB_API_URL"), GraphQL: e.get("GITHUB_GRAPHQL_URL"), Server: e.get("GITHUB_SERVER_URL")}.Resolve()
+	s.endpoints, err = e.endpoints().Resolve()
 	err = errors.Join(err,
 		readCount(e, "EVERYLINE_MODEL_CONTEXT", &s.model.Window),
 		readCount(e, "EVERYLINE_MODEL_CONCURRENCY", &s.model.Concurrency),
@@ -122,6 +122,11 @@ func (e environment) settings() (settings, error) {
 		return s, usageError{err}
 	}
 	return s, nil
+}
+
+// endpoints returns GitHub's addresses as they are given.
+func (e environment) endpoints() github.Endpoints {
+	return github.Endpoints{API: e.get("GITHUB_API_URL"), GraphQL: e.get("GITHUB_GRAPHQL_URL"), Server: e.get("GITHUB_SERVER_URL")}
 }
 
 // dataDir returns the folder for mirrors and the embedded ledger.
@@ -160,7 +165,7 @@ func (e environment) app(endpoints github.Endpoints) (*github.App, []byte, error
 		}
 	}
 	if slices.Sort(missing); len(missing) > 0 {
-		return nil, nil, misuse("the App needs its credentials; set " + strings.Join(missing, ", "))
+		return nil, nil, misuse("the App needs its credentials; run everyline setup, or set " + strings.Join(missing, ", "))
 	}
 	app, err := github.NewApp(endpoints, id, key)
 	if err != nil {

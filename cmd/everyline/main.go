@@ -13,7 +13,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -23,18 +22,24 @@ import (
 	"golang.org/x/term"
 
 	"everyline/bot/render/markdown"
+	"everyline/bot/setup"
 )
 
 type commands struct {
+	Review reviewCommand `cmd:"" help:"Review a local range or a pull request."`
 	agentCommands
+	Digest     digestCommand     `cmd:"" help:"Measure a change: totals, files by churn, and risks."`
+	Runs       runsCommand       `cmd:"" help:"Look at the tasks on the ledger."`
+	Setup      setupCommand      `cmd:"" help:"Register the GitHub App, and store its credentials."`
+	Serve      serveCommand      `cmd:"" help:"Run the GitHub App."`
+	Doctor     doctorCommand     `cmd:"" help:"Try what the App depends on, and say how to mend it."`
+	Demo       demoCommand       `cmd:"" help:"Watch the App review a sample pull request. Needs no account or key."`
+	Eval       evalCommand       `cmd:"" help:"Score reviews against labelled cases."`
+	Completion completionCommand `cmd:"" help:"Print a script that completes commands in a shell."`
+	Complete   completeCommand   `cmd:"" hidden:""`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 
-	Review  reviewCommand  `cmd:"" help:"Review a local range or a pull request."`
-	Digest  digestCommand  `cmd:"" help:"Measure a change: totals, files by churn, and risks."`
-	Runs    runsCommand    `cmd:"" help:"Look at the tasks on the ledger."`
-	Serve   serveCommand   `cmd:"" help:"Run the GitHub App."`
-	Demo    demoCommand    `cmd:"" help:"Watch the App review a sample pull request. Needs no account or key."`
-	Eval    evalCommand    `cmd:"" help:"Score reviews against labelled cases."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	ShowVersion kong.VersionFlag `name:"version" hidden:""`
 }
 
 // exitStatus is how the program ends. As an error it says that all there is to say has been printed.
@@ -61,6 +66,7 @@ type process struct {
 	ctx            context.Context
 	dir            string
 	env            environment
+	envFile        setup.File // where the App's commands look for more variables
 	stdout, stderr io.Writer
 	log            *slog.Logger
 	closers        []io.Closer
@@ -72,10 +78,14 @@ func main() {
 	os.Exit(int(run(&process{ctx: ctx, dir: ".", env: os.Environ(), stdout: os.Stdout, stderr: os.Stderr}, os.Args[1:])))
 }
 
+func newParser(options ...kong.Option) *kong.Kong {
+	return kong.Must(&commands{}, append(options, kong.Name("everyline"), kong.Description(description),
+		kong.Vars{"version": versionLine()}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))...)
+}
+
 func run(p *process, args []string) exitStatus {
 	helped := false
-	parser := kong.Must(&commands{}, kong.Name("everyline"), kong.Writers(p.stdout, p.stderr), kong.Exit(func(int) { helped = true }),
-		kong.Description("Reviews all of a change, or says that it did not."), kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	parser := newParser(kong.Writers(p.stdout, p.stderr), kong.Exit(func(int) { helped = true }))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -85,7 +95,7 @@ func run(p *process, args []string) exitStatus {
 	}
 	if err != nil {
 		err = usageError{fmt.Errorf("%w; see everyline --help", err)}
-	} else if p.log, err = p.logger(); err == nil {
+	} else if err = p.prepare(command.Command()); err == nil {
 		err = command.Run(p)
 	}
 	for _, closer := range slices.Backward(p.closers) {
@@ -138,12 +148,4 @@ func writeJSON[T any](w io.Writer, value T) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
-}
-
-type versionCommand struct{}
-
-func (versionCommand) Run(p *process) error {
-	info, _ := debug.ReadBuildInfo()
-	_, err := fmt.Fprintln(p.stdout, "everyline", info.Main.Version, info.GoVersion)
-	return err
 }
