@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"everyline/bot/github"
-	"everyline/bot/setup"
 )
 
 // deliveryTime is how long GitHub waits for the answer to a webhook.
@@ -121,7 +120,7 @@ func (a *app) webhook(ctx context.Context) Outcome {
 	}
 	target, err := url.Parse(address)
 	if err != nil || target.Host == "" {
-		return Fail("the App has no active webhook", "Set the webhook to the server's public address and "+setup.WebhookPath+", at "+a.settingsURL())
+		return Fail("the App has no active webhook", "Set the webhook to the server's public address and "+github.WebhookPath+", at "+a.settingsURL())
 	}
 	shown := target.Scheme + "://" + target.Host + target.Path // the rest may be a proxy's secret
 	status, err := ping(ctx, address, a.secret)
@@ -135,7 +134,7 @@ func (a *app) webhook(ctx context.Context) Outcome {
 		return Fail(fmt.Sprintf("%s redirects (%d), which GitHub does not follow", shown, status), "Set the webhook to the final address, at "+a.settingsURL())
 	case status != http.StatusAccepted:
 		return Fail(fmt.Sprintf("%s answers %d, where everyline answers 202", shown, status), mend)
-	case a.publicURL != "" && !strings.EqualFold(shown, a.publicURL+setup.WebhookPath):
+	case a.publicURL != "" && !strings.EqualFold(shown, a.publicURL+github.WebhookPath):
 		return Warn("webhooks go to "+shown+", which is not under EVERYLINE_PUBLIC_URL", "If the server has moved, change that variable, or the webhook at "+a.settingsURL())
 	}
 	return Pass(shown + " accepted a signed ping from this machine")

@@ -13,6 +13,12 @@ import (
 	"everyline"
 )
 
+// The paths under the server's public address that GitHub is told of.
+const (
+	WebhookPath  = "/webhook"
+	CallbackPath = "/auth/callback"
+)
+
 type (
 	// Permission names something that an App may be allowed, such as "contents".
 	Permission string

@@ -38,6 +38,7 @@ func (f File) read() (text string, variables Variables, err error) {
 		return "", nil, err
 	}
 	if text, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(data)); err == nil {
+		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 		variables, err = envparse.Parse(strings.NewReader(text))
 	}
 	if err != nil {
@@ -104,7 +105,7 @@ func (f File) add(plan Plan, app github.Credentials) error {
 		return err
 	}
 	if text != "" {
-		text = strings.TrimRight(text, "\r\n") + "\n\n"
+		text = strings.TrimRight(text, "\n") + "\n\n"
 	}
 	next, err := f.writeBeside(text + Lines(plan, app, before))
 	if err != nil {

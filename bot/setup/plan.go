@@ -13,12 +13,6 @@ import (
 	"everyline/bot/github"
 )
 
-// The paths under the server's public address that GitHub is told of.
-const (
-	WebhookPath  = "/webhook"
-	CallbackPath = "/auth/callback"
-)
-
 const longestName = 34
 
 // Plan is the App to be registered.
@@ -74,7 +68,7 @@ func publicURL(typed string, e github.Endpoints) (string, error) {
 	}
 	u, err := url.Parse(WithScheme(typed))
 	if err == nil {
-		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimSuffix(strings.TrimRight(u.Path, "/"), WebhookPath)
+		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimSuffix(strings.TrimRight(u.Path, "/"), github.WebhookPath)
 	}
 	if err != nil || u.Hostname() == "" || !addressPattern.MatchString(u.String()) {
 		// The value is left out because it may hold a password.
@@ -91,7 +85,7 @@ func publicURL(typed string, e github.Endpoints) (string, error) {
 
 func (p Plan) manifest(redirect string) github.Manifest {
 	m := github.AppManifest()
-	m.Name, m.Homepage, m.Webhook.URL = p.Name, p.PublicURL, p.PublicURL+WebhookPath
-	m.RedirectURL, m.CallbackURLs = redirect, []string{p.PublicURL + CallbackPath}
+	m.Name, m.Homepage, m.Webhook.URL = p.Name, p.PublicURL, p.PublicURL+github.WebhookPath
+	m.RedirectURL, m.CallbackURLs = redirect, []string{p.PublicURL + github.CallbackPath}
 	return m
 }

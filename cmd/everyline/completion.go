@@ -67,12 +67,14 @@ func (c completeCommand) Run(p *process, parsed *kong.Context) error {
 		words = []string{""}
 	}
 	current := words[len(words)-1]
+	var matches strings.Builder
 	for _, line := range suggestions(parsed.Model.Node, words[:len(words)-1], strings.HasPrefix(current, "-")) {
 		if line != "" && strings.HasPrefix(line, current) {
-			fmt.Fprintln(p.stdout, line)
+			matches.WriteString(line + "\n")
 		}
 	}
-	return nil
+	_, err := fmt.Fprint(p.stdout, matches.String())
+	return err
 }
 
 func suggestions(node *kong.Node, typed []string, wantsFlag bool) (lines []string) {
