@@ -24,6 +24,10 @@ const (
 	parallelCalls = 4
 )
 
+// ParallelConversations bounds the prompts that one task holds in memory. The model client decides how many are sent
+// at once.
+const ParallelConversations = 256
+
 // Model is a language model.
 type Model interface {
 	Complete(context.Context, llm.Request) (llm.Reply, error)
@@ -42,6 +46,9 @@ type Conversation[T any] struct {
 	Prompt string
 	Tools  []Tool
 	Submit Submission[T]
+	// Object, if set, says what is amiss in a valid submission. The model is asked once to mend that, and its last
+	// valid submission stands either way.
+	Object func(context.Context, T) (string, error)
 }
 
 // Request returns the conversation's first request.
@@ -54,8 +61,16 @@ func (c Conversation[T]) Request() llm.Request {
 	return request
 }
 
-// converse runs the loop. It returns the valid submission and the turns that led to it.
+// converse returns the valid submission and the turns that led to it.
 func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
+	receipt, err := loop(ctx, model, c)
+	if receipt.Submission != nil && TooMuch(err) {
+		err = nil // only the mending failed
+	}
+	return receipt, err
+}
+
+func loop[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
 	request, submit := c.Request(), c.Submit.spec().Name
 	receipt := Receipt{Label: c.Label}
 	for repairs := 0; ; {
@@ -75,11 +90,20 @@ func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Recei
 			fault = "it was called more than once; put everything in one call"
 		case len(submitted) == 1:
 			arguments, err := c.Submit.check(submitted[0].Arguments)
-			if err == nil {
-				receipt.Turns, receipt.Submission = append(receipt.Turns, turn), arguments
-				return receipt, nil
+			if err != nil {
+				fault = "its arguments are not valid: " + err.Error()
+				break
 			}
-			fault = "its arguments are not valid: " + err.Error()
+			var objection string
+			if c.Object != nil && receipt.Submission == nil {
+				value, _ := c.Submit.decode(arguments)
+				objection, err = c.Object(ctx, value)
+			}
+			if receipt.Submission = arguments; objection == "" || err != nil {
+				receipt.Turns = append(receipt.Turns, turn)
+				return receipt, err
+			}
+			request.Messages = append(request.Messages, repair(reply.Message, fmt.Sprintf("Mend this, and call %s again in full:\n%s", submit, objection))...)
 		case len(reply.Message.Calls) == 0:
 			fault = "the answer called no tool"
 		case len(receipt.Turns) >= maxLookups:

@@ -18,6 +18,10 @@ var (
 	Verify string
 	//go:embed duplicates.md
 	Duplicates string
+	//go:embed describe.md
+	Describe string
+	//go:embed notes.md
+	Notes string
 	//go:embed ask.md
 	Ask string
 	//go:embed judge.md
@@ -28,6 +32,11 @@ var (
 //
 //go:embed findings.md
 var Findings string
+
+// Description says how to write a description. It follows the prompt of each agent that submits one.
+//
+//go:embed description.md
+var Description string
 
 // Carried follows a finding of an earlier review, when it is verified again.
 //

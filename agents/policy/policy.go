@@ -78,6 +78,9 @@ func LoadSettings(read func(digest.Path) (content []byte, found bool, err error)
 	return loadSettings(decoded)
 }
 
+// IsSettings reports whether a path is that of the settings file.
+func IsSettings(path digest.Path) bool { return path == settingsFile || path == settingsFileLong }
+
 // Excludes reports whether the repository keeps the file out of reviews, and names the rule that does.
 func (p *Policy) Excludes(path digest.Path) (reason string, ok bool) {
 	for _, glob := range p.Settings.Review.Exclude {

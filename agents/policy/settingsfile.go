@@ -60,7 +60,7 @@ func (s *Settings) fields() []field {
 		{key: "review", fields: []field{
 			{key: "exclude", read: listOf(&r.Exclude, readGlob)},
 			{key: "fail_on", read: oneOf(&r.FailOn, Severities()...)},
-			{key: "effort", read: oneOf(&r.Effort, Standard, Thorough)},
+			{key: "effort", read: oneOf(&r.Effort, efforts...)},
 			{key: "auto", read: readBool(&r.Auto)},
 			{key: "authors", fields: []field{
 				{key: "bots", read: listOf(&r.Authors.Bots, readLogin)},
@@ -69,6 +69,9 @@ func (s *Settings) fields() []field {
 			{key: "approve", read: readBool(&r.Approve)},
 			{key: "instructions", read: listOf(&r.Instructions, readInstruction)},
 			{key: "daily_tokens", read: readCount(&r.DailyTokens)},
+		}},
+		{key: "describe", fields: []field{
+			{key: "when", read: oneOf(&s.Describe.When, whens...)},
 		}},
 	}
 }

@@ -45,6 +45,19 @@ func (s source) read(ctx context.Context, paths []digest.Path) (texts, error) {
 	return decodeTexts(contents)
 }
 
+// ReadTexts returns the text of each file of a tree that is wanted.
+func ReadTexts(ctx context.Context, tree Tree, wanted func(digest.Path) bool) (map[digest.Path]string, error) {
+	paths, err := tree.Paths(ctx)
+	if err != nil {
+		return nil, err
+	}
+	contents, err := tree.Read(ctx, slices.DeleteFunc(paths, func(p digest.Path) bool { return !wanted(p) }))
+	if err != nil {
+		return nil, err
+	}
+	return decodeTexts(contents)
+}
+
 func decodeTexts(contents map[digest.Path][]byte) (texts, error) {
 	files := make(texts, len(contents))
 	lineEnds := strings.NewReplacer("\r\n", "\n", "\r", "\n")

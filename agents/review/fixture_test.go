@@ -38,7 +38,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, base, head files) *fixture {
 	t.Helper()
-	f := &fixture{t: t, window: llm.DefaultWindow, request: review.Request{Budget: review.Budget{Tokens: 5_000_000, Name: "the budget"}}}
+	f := &fixture{t: t, window: llm.DefaultWindow, request: review.Request{Budget: agents.Budget{Tokens: 5_000_000, Name: "the budget"}}}
 	f.Repo, f.rng = gittest.Change(t, base, head)
 	return f
 }

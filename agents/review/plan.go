@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/dustin/go-humanize"
-
 	"everyline/agents"
 	"everyline/agents/llm"
 	"everyline/agents/policy"
@@ -19,15 +17,8 @@ import (
 	"everyline/prompts"
 )
 
-const (
-	// unitTokens is the most diff in one conversation, however large the window: attention thins out long before
-	// a window is full, and small units are read side by side.
-	unitTokens = 6_000
-	// fewestUnitTokens is the least that still shows a function whole.
-	fewestUnitTokens = 500
-	// answerTokens is what the estimate allows for each answer.
-	answerTokens = 500
-)
+// answerTokens is what the estimate allows for each answer.
+const answerTokens = 500
 
 // plan is a request, cut to fit a window.
 type plan struct {
@@ -45,10 +36,8 @@ func newPlan(request Request, window agents.Window) *plan {
 	if request.Effort == policy.Thorough {
 		p.focuses = append(p.focuses, prompts.Focuses()...)
 	}
-	// A third of what the fixed parts leave is kept free for tool results.
-	fixed := p.unitConversation(units.Unit{}, prompts.Focus{}).Request().Estimate()
-	p.room = (window.Prompt - window.Instructions - fixed) * 2 / 3
-	p.units = units.Cut(request.Source.Parts, max(min(p.room, unitTokens), fewestUnitTokens))
+	p.room = window.Room(p.unitConversation(units.Unit{}, prompts.Focus{}).Request())
+	p.units = units.Cut(request.Source.Parts, max(min(p.room, units.MostTokens), agents.FewestRoom))
 	// The longest go first, so that the last to finish are short.
 	slices.SortStableFunc(p.units, func(a, b units.Unit) int { return cmp.Compare(b.Tokens, a.Tokens) })
 	return p
@@ -111,20 +100,12 @@ func (p *plan) admit(ctx context.Context, runner agents.Runner) (*digest.Refusal
 }
 
 func (p *plan) refusal(tokens int64) *digest.Refusal {
-	if p.room < fewestUnitTokens {
-		return &digest.Refusal{
-			Cause:   digest.CauseWindow,
-			Message: fmt.Sprintf("a window of %s tokens leaves no room for a diff", humanize.Comma(int64(p.window.Total))),
-			Remedy:  "Run the model with a context of 8,192 tokens or more, and set EVERYLINE_MODEL_CONTEXT to it.",
-		}
+	if refusal := p.window.Refuse(p.room); refusal != nil {
+		return refusal
 	}
-	if tokens <= p.Budget.Tokens {
+	refusal := p.Budget.Refuse(tokens)
+	if refusal == nil {
 		return nil
-	}
-	refusal := &digest.Refusal{
-		Cause:   digest.CauseBudget,
-		Message: fmt.Sprintf("reading the change takes about %s tokens, and %s has %s left", humanize.Comma(tokens), p.Budget.Name, humanize.Comma(max(p.Budget.Tokens, 0))),
-		Remedy:  p.Budget.Remedy,
 	}
 	if bulk := units.FindBulk(p.Source.Parts); len(bulk) > 0 {
 		share := 0.0

@@ -18,12 +18,8 @@ import (
 	"everyline/prompts"
 )
 
-const (
-	// maxDivisions is how often a unit that proves too much is cut smaller before it counts as unread.
-	maxDivisions = 3
-	// giveUpAfter is how many conversations may fail, while fewer succeed, before the rest are not tried.
-	giveUpAfter = 16
-)
+// giveUpAfter is how many conversations may fail, while fewer succeed, before the rest are not tried.
+const giveUpAfter = 16
 
 // conversation is one that ends in findings.
 type conversation = agents.Conversation[submission]
@@ -116,7 +112,7 @@ func (r *run) readFocus(ctx context.Context, unit units.Unit, focus prompts.Focu
 		return reading{units: []unitOutcome{{unit: unit, reused: outcome.Reused, promptTokens: outcome.PromptTokens}}, findings: found}, err
 	}
 	var smaller []units.Unit
-	if agents.TooMuch(err) && divisions < maxDivisions {
+	if agents.TooMuch(err) && divisions < units.MostDivisions {
 		smaller = unit.Divide()
 	}
 	if len(smaller) == 0 {

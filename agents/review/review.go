@@ -9,6 +9,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -23,25 +24,16 @@ import (
 	"everyline/digest"
 )
 
-// parallelUnits bounds the prompts held in memory. The model client decides how many are sent at once.
-const parallelUnits = 256
-
 // Request is what to review, and how.
 type Request struct {
 	Source *agents.Source
 	Effort policy.Effort // empty for the repository's setting
-	Brief  Brief
+	// Brief goes to the whole-change pass alone: the units judge the code, and their receipts outlive an edit of it.
+	Brief  agents.Brief
 	Past   Past
-	Budget Budget
+	Budget agents.Budget
 	// Progress, if set, is told how many units have been dealt with.
 	Progress func(done, total int)
-}
-
-// Budget is the tokens that are left under the tightest limit.
-type Budget struct {
-	Tokens int64
-	Name   string // of the limit: "the task's budget"
-	Remedy string // how to lift it
 }
 
 // Run reviews a change. A failure of the model gives a review without a verdict; an error is any other failure, or
@@ -53,7 +45,11 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 		Findings: []report.Finding{}, FailOn: source.Policy.Settings.Review.FailOn,
 	}
 	p := newPlan(request, agents.NewWindow(runner.Model.Window()))
-	result.Notes = p.notes()
+	mistakes, err := settingsMistakes(ctx, source)
+	if err != nil {
+		return result, err
+	}
+	result.Notes = append(mistakes, p.notes()...)
 	refusal, err := p.admit(ctx, runner)
 	if refusal != nil || err != nil {
 		markRead(result.Files, nil, "the review was refused before its first request")
@@ -86,12 +82,24 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 	return result, nil
 }
 
+// settingsMistakes tries the settings that the change would bring in. Once merged, a mistake would stop every review.
+func settingsMistakes(ctx context.Context, source *agents.Source) ([]string, error) {
+	if !slices.ContainsFunc(source.Files, func(f report.File) bool { return policy.IsSettings(f.Path) }) {
+		return nil, nil
+	}
+	_, err := policy.Load(ctx, source.Repo.Tree(source.Target.Head), nil)
+	if mistake, ok := errors.AsType[*policy.SettingsError](err); ok {
+		return []string{"The settings in this change have a mistake, and would stop everyline once merged: " + mistake.Error() + "."}, nil
+	}
+	return nil, err
+}
+
 // readAll reads the units and, at the same time, the change as a whole.
 func (r *run) readAll(ctx context.Context) ([]reading, error) {
 	ctx, r.cancel = context.WithCancelCause(ctx)
 	defer r.cancel(nil)
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelUnits)
+	group.SetLimit(agents.ParallelConversations)
 
 	jobs := make([]func() (reading, error), 0, len(r.units)+1)
 	if r.needsWhole() {

@@ -80,7 +80,7 @@ func (r *run) verify(ctx context.Context, f *report.Finding) error {
 }
 
 func (r *run) verifyConversation(ctx context.Context, f report.Finding) (agents.Conversation[verification], error) {
-	room := min(r.room, unitTokens)
+	room := min(r.room, units.MostTokens)
 	excerpt, err := r.excerpt(ctx, f, room/2)
 	instructions, _ := r.Source.Instructions([]digest.Path{f.Path}, r.window.Instructions)
 	where := "at " + f.String()

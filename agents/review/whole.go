@@ -18,36 +18,6 @@ import (
 // wholeTokens is the most that the whole-change pass is given unasked. It fetches the rest.
 const wholeTokens = 12_000
 
-// Brief is what a pull request says of itself. Only the whole-change pass sees it: the units judge the code alone,
-// and their receipts outlive an edit of the description.
-type Brief struct {
-	Title        string `json:"title,omitempty"`
-	Body         string `json:"body,omitempty"`
-	Issues       []Note `json:"issues,omitempty"`        // those that the description links
-	FailedChecks []Note `json:"failed_checks,omitempty"` // CI on the head
-}
-
-// Note is a titled text from outside.
-type Note struct {
-	Title string `json:"title"`
-	Text  string `json:"text,omitempty"`
-}
-
-func (b Brief) text(room int) string {
-	var out strings.Builder
-	section := func(heading string, notes ...Note) {
-		for _, note := range notes {
-			fmt.Fprintf(&out, "## %s\n\n%s\n", heading, agents.Quoted(note.Title+"\n\n"+note.Text, room/3/len(notes)))
-		}
-	}
-	if b.Title != "" || b.Body != "" {
-		section("The author's description", Note{b.Title, b.Body})
-	}
-	section("Linked issue", b.Issues...)
-	section("Failed CI check", b.FailedChecks...)
-	return out.String()
-}
-
 func (p *plan) needsWhole() bool {
 	return slices.ContainsFunc(p.Source.Files, func(f report.File) bool { return f.Disposition != report.Excluded })
 }
@@ -61,7 +31,7 @@ func (p *plan) wholeConversation(room int) conversation {
 	}
 	slices.Sort(paths)
 	instructions, _ := p.Source.Instructions(paths, min(p.window.Instructions, room))
-	brief := p.Brief.text(room / 2)
+	brief := p.Brief.Text(room / 2)
 	room -= llm.Estimate(brief)
 
 	rows := digestRows(p.Source.Files)
@@ -163,7 +133,7 @@ func (r *run) readWhole(ctx context.Context) (reading, error) {
 			return r.verified(ctx, reading{findings: found, summary: strings.TrimSpace(outcome.Value.Summary)})
 		}
 		smaller := r.wholeConversation(r.wholeRoom() >> (2 * divisions))
-		if !agents.TooMuch(err) || divisions == maxDivisions || smaller.Prompt == c.Prompt {
+		if !agents.TooMuch(err) || divisions == units.MostDivisions || smaller.Prompt == c.Prompt {
 			failure, err := r.fail(err)
 			return reading{failure: failure}, err
 		}

@@ -11,6 +11,14 @@ import (
 	"everyline/digest"
 )
 
+const (
+	// MostTokens is the most diff in one conversation, however large the window: attention thins out long before a
+	// window is full, and small units are read side by side.
+	MostTokens = 6_000
+	// MostDivisions is how often a unit that proves too much is cut smaller before it counts as unread.
+	MostDivisions = 3
+)
+
 // item is a whole file waiting to be packed.
 type item struct {
 	part   Part

@@ -16,3 +16,5 @@ review:
       text: |
         Every migration must be reversible.
         Ask Zoë's team about locks.
+describe:
+  when: never
