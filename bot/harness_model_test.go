@@ -135,6 +135,11 @@ func (m *model) answer(r llmtest.Request) llmtest.Answer {
 		return *findings(slices.DeleteFunc([]defect{major, minor, nit}, func(d defect) bool { return !strings.Contains(text, d.Quote) })...)
 	case "submit_verification":
 		return *call(r.Submit(), map[string]any{"confirmed": true, "reason": "It does.", "quote": ""})
+	case "submit_duplicates":
+		return *call(r.Submit(), map[string]any{"groups": []any{}})
+	case "submit_pr_description":
+		step := map[string]any{"title": "The rate", "explanation": "A fifth.", "path": "tax.py", "line": 1, "end_line": 2}
+		return *call(r.Submit(), map[string]any{"title": "Add tax", "summary": "It adds tax.", "tour": []any{step}, "risks": []any{}})
 	}
 	cited := map[string]any{"path": major.Path, "line": major.Line, "quote": major.Quote}
 	return *call(r.Submit(), map[string]any{"answer": "Because of the factor.", "citations": []any{cited}})

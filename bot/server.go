@@ -93,12 +93,10 @@ func (s *Server) receive(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), status)
 		return
 	}
-	for _, t := range triggers(s.Engine.Endpoints, delivery) {
-		if _, _, err := s.Engine.Submit(r.Context(), t.key, t.kind, t.request); err != nil {
-			s.Engine.Log.Error("a delivery could not be recorded", "delivery", delivery.GUID, "error", err)
-			http.Error(w, "the delivery could not be recorded", http.StatusServiceUnavailable)
-			return
-		}
+	if err := Submit(r.Context(), s.Engine, delivery); err != nil {
+		s.Engine.Log.Error("a delivery could not be recorded", "delivery", delivery.GUID, "error", err)
+		http.Error(w, "the delivery could not be recorded", http.StatusServiceUnavailable)
+		return
 	}
 	w.WriteHeader(http.StatusAccepted)
 }

@@ -2,6 +2,7 @@ package bot
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -21,11 +22,24 @@ type trigger struct {
 	request task.Request
 }
 
-// triggers returns the tasks that a delivery asks for. It reads nothing but the delivery.
-func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
-	if d.Installation == 0 {
+// Submit records the tasks that a delivery asks for.
+func Submit(ctx context.Context, engine *task.Engine, d github.Delivery) error {
+	if d.Installation == 0 && engine.Job == nil {
 		return nil
 	}
+	for _, t := range triggers(engine.Endpoints, d) {
+		if engine.Job != nil {
+			t.key = "" // an event comes twice only when someone runs its job again
+		}
+		if _, _, err := engine.Submit(ctx, t.key, t.kind, t.request); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// triggers returns the tasks that a delivery asks for. It reads nothing but the delivery.
+func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
 	t := trigger{key: ledger.Key("delivery/" + d.GUID), request: task.Request{Installation: d.Installation, Pull: github.PullRef{Repo: d.Repo, Number: d.Number}}}
 	switch {
 	case d.Comment != nil && d.Action == github.ActionCreated && !d.SenderIsBot:
@@ -34,6 +48,7 @@ func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
 	case d.Event == github.EventPullRequest:
 		starts := []github.Action{github.ActionOpened, github.ActionReopened, github.ActionReadyForReview, github.ActionSynchronize}
 		t.kind, t.request.Head, t.request.Before = task.KindChange, d.Pull.Head, d.Before
+		t.request.Opened, t.request.Actor = d.Action == github.ActionOpened, d.Sender
 		t.request.Auto = d.BaseChanged || slices.Contains(starts, d.Action)
 		if !t.request.Auto && d.Action != github.ActionClosed {
 			return nil
@@ -80,7 +95,7 @@ func commentTriggers(endpoints github.Endpoints, d github.Delivery, base task.Re
 }
 
 var commandKinds = map[command.Name]ledger.Kind{
-	command.Review: task.KindReview, command.Stop: task.KindStop, command.Help: task.KindHelp,
+	command.Review: task.KindReview, command.Describe: task.KindDescribe, command.Stop: task.KindStop, command.Help: task.KindHelp,
 	command.Ask: task.KindAsk, command.Waive: task.KindWaive, command.Dismiss: task.KindDismiss,
 }
 
@@ -93,7 +108,7 @@ func (t *trigger) interpret(endpoints github.Endpoints, c command.Command, onPul
 		return fmt.Errorf("there is no command `agent:%s`", c.Argument)
 	case task.KindHelp:
 		return nil
-	case task.KindReview, task.KindStop:
+	case task.KindReview, task.KindDescribe, task.KindStop:
 		var err error
 		if named, err = readOptions(endpoints, c.Argument, &t.request); err != nil {
 			return err

@@ -15,13 +15,14 @@ import (
 type Name string
 
 const (
-	Review  Name = "agent:review"
-	Ask     Name = "agent:ask"
-	Waive   Name = "agent:waive"
-	Stop    Name = "agent:stop"
-	Help    Name = "agent:help"
-	Dismiss Name = "agent:dismiss"
-	Unknown Name = "unknown" // any other agent:word
+	Review   Name = "agent:review"
+	Describe Name = "agent:describe"
+	Ask      Name = "agent:ask"
+	Waive    Name = "agent:waive"
+	Stop     Name = "agent:stop"
+	Help     Name = "agent:help"
+	Dismiss  Name = "agent:dismiss"
+	Unknown  Name = "unknown" // any other agent:word
 )
 
 // Command is one request in a comment.
@@ -99,7 +100,7 @@ func parseLine(line string) (command Command, rest string, ok bool) {
 		rest = after
 	}
 	switch name := Name(prefix + strings.ToLower(word)); name {
-	case Review, Ask, Waive, Stop, Help, Dismiss:
+	case Review, Describe, Ask, Waive, Stop, Help, Dismiss:
 		return Command{name, strings.TrimFunc(rest, isSpace)}, rest, true
 	default:
 		// With a space after the colon, as in "Agent: hello", an unknown word is ordinary prose.

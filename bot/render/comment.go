@@ -49,6 +49,7 @@ func Help(problem string) string {
 |---|---|
 | `+"`agent:review`"+` | Review this pull request. Add `+"`--effort thorough`"+` for more passes, or `+"`--fresh`"+` to reuse nothing. |
 | `+"`agent:review 123`"+` | Review another: `+"`123`, `#123`, `owner/repo#123`"+` or its address |
+| `+"`agent:describe`"+` | Write or refresh the description, beside whatever people wrote |
 | `+"`agent:ask QUESTION`"+` | Answer from the source. A reply in one of my threads does the same. |
 | `+"`agent:dismiss`"+` | In one of my threads, dismiss its finding for this pull request. Elsewhere, add the finding's id. |
 | `+"`agent:waive REASON`"+` | Pass the check for this head without a verdict (maintainers only) |

@@ -65,7 +65,7 @@ func everyPost(text string) []string {
 		r.Closed = append(r.Closed, with(func(f *report.Finding) { f.State = state }))
 	}
 	_, waiver := render.Waiver("maintainer", text, page.Range.Head, 2)
-	return append(page.Review(r, []report.FindingID{"inline"}),
+	return append(page.Review(r, []report.FindingID{"inline"}, ""),
 		page.Inline(finding(text), true), page.Inline(finding(text), false), waiver, render.Help(text),
 		render.Refusal("Review not posted", &digest.Refusal{Message: text, Remedy: text, Paths: []digest.Path{digest.Path(text)}}),
 		page.Answer(report.Answer{Text: text, Citations: []report.Citation{{Place: finding(text).Place, Quote: text}}}))
@@ -122,7 +122,7 @@ func TestALongReviewKeepsEveryNitFolded(t *testing.T) {
 	for i := range 150 {
 		r.Findings = append(r.Findings, report.Finding{Severity: policy.Nit, Claim: report.Claim{Title: fmt.Sprint("Nit", i), Body: strings.Repeat("word ", 200)}})
 	}
-	parts := page.Review(r, nil)
+	parts := page.Review(r, nil, "")
 	folded := 0
 	for _, part := range parts {
 		_, inside, _ := strings.Cut(part, "<details><summary>150 nits</summary>")
@@ -141,7 +141,7 @@ func TestManyUnreadFilesAreNamedByFolder(t *testing.T) {
 	for i := range 500 {
 		r.Files = append(r.Files, file(fmt.Sprintf("vendor/lib%d/a.go", i), report.Excluded, "vendored"))
 	}
-	body := page.Review(r, nil)[0]
+	body := page.Review(r, nil, "")[0]
 	for _, want := range []string{"nothing was read", "Read 0 of 501 files", "`vendor/**`, 500 files: excluded (vendored)", "`logo.png`: summarized (binary)"} {
 		if !strings.Contains(body, want) {
 			t.Errorf("%q is not in:\n%s", want, body)

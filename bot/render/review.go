@@ -21,7 +21,7 @@ const (
 	FindingMarker markdown.Kind = "finding" // names the finding that a thread is about
 )
 
-// Page renders for one pull request.
+// Page renders for one change. Without a repository there are no links.
 type Page struct {
 	Endpoints github.Endpoints
 	Repo      github.Repo
@@ -34,15 +34,15 @@ func (p Page) link(place report.Place, exists bool) string {
 	if place.Side == digest.Old {
 		commit = p.Range.Base
 	}
-	if !exists {
+	if !exists || p.Repo == (github.Repo{}) {
 		return text
 	}
 	return fmt.Sprintf("[%s](%s)", text, p.Endpoints.Permalink(p.Repo, commit, place.Path, place.Line))
 }
 
 // Review returns a review's body, and then the comments that hold what does not fit. The findings named in inline
-// are left to their own comments; all others are here.
-func (p Page) Review(r report.Review, inline []report.FindingID) []string {
+// are left to their own comments; all others are here. The markers end it.
+func (p Page) Review(r report.Review, inline []report.FindingID, markers string) []string {
 	blocks := []string{"### " + Verdict(r), Coverage(r)}
 	for _, note := range Notes(r) {
 		blocks = append(blocks, markdown.Line(note))
@@ -57,6 +57,9 @@ func (p Page) Review(r report.Review, inline []report.FindingID) []string {
 			listed = append(listed, line)
 		case f.State == report.Open && f.Thread != "":
 			carried = append(carried, fmt.Sprintf("%s ([thread](%s))", line, f.Thread))
+			for _, also := range f.Also { // its thread may be older than these
+				carried = append(carried, "  - "+markdown.Line(also.Title+": "+also.Body))
+			}
 		case f.Severity == policy.Nit:
 			nits = append(nits, p.finding(f, false))
 		default:
@@ -75,7 +78,7 @@ func (p Page) Review(r report.Review, inline []report.FindingID) []string {
 	blocks = append(blocks, closed(r.Closed)...)
 	blocks = append(blocks, folded(digest.Count(len(nits), "nit"), nits...), refuted(r.Closed), notRead(r))
 	blocks = append(blocks, fmt.Sprintf("<sub>everyline · %s · %s · task %s</sub>", markdown.Code(r.Model), Cost(r.Usage), r.Task))
-	return markdown.Split(join(blocks...), MostBytes)
+	return markdown.Split(join(blocks...)+markers, MostBytes)
 }
 
 // Inline returns the comment for a finding's own thread. With exact, the comment covers just the anchored lines, so

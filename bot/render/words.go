@@ -80,12 +80,17 @@ func Notes(r report.Review) []string {
 
 // Cost returns the line that says what a review took.
 func Cost(u report.Usage) string {
+	return fmt.Sprintf("%s · %d%% reused", Spent(u), int(100*u.Reused))
+}
+
+// Spent returns the tokens, the money if that is known, and the time.
+func Spent(u report.Usage) string {
 	parts := []string{humanize.Comma(u.Total()) + " tokens"}
 	if u.Cost != nil {
 		parts = append(parts, fmt.Sprintf("$%.2f", *u.Cost))
 	}
 	took := time.Duration(u.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
-	return strings.Join(append(parts, took.String(), fmt.Sprintf("%d%% reused", int(100*u.Reused))), " · ")
+	return strings.Join(append(parts, took.String()), " · ")
 }
 
 // Doubts returns what code could not establish about a finding.

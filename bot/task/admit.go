@@ -65,8 +65,14 @@ func (w *postingWorld) allowed(ctx context.Context) (bool, error) {
 }
 
 func (w *postingWorld) reachable(ctx context.Context) (bool, error) {
-	installation, err := w.App.Installation(ctx, w.github.Repo())
-	if err == nil && installation == w.request.Installation {
+	var err error
+	within := w.request.Origin.Issue.Repo.Equal(w.github.Repo())
+	if !within && w.Job == nil {
+		var installation github.InstallationID
+		installation, err = w.App.Installation(ctx, w.github.Repo())
+		within = installation == w.request.Installation
+	}
+	if err == nil && within {
 		var writer bool
 		if writer, err = w.github.CanWrite(ctx, w.request.Sender); writer && err == nil {
 			if _, err = w.github.Pull(ctx, w.number); err == nil {
@@ -83,7 +89,7 @@ func (w *postingWorld) reachable(ctx context.Context) (bool, error) {
 // origin returns the place where the command was given.
 func (w *postingWorld) origin() board {
 	origin := w.request.Origin
-	return board{w.App.Client(w.request.Installation, origin.Issue.Repo), origin.Issue.Number, origin.Thread}
+	return board{w.client(w.request.Installation, origin.Issue.Repo), origin.Issue.Number, origin.Thread}
 }
 
 // reply answers where the command was given; or on its target if that is in another repository, as nothing of one

@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"errors"
 
 	"everyline/agents"
 	"everyline/agents/ask"
@@ -15,15 +14,16 @@ func (w *postingWorld) ask(ctx context.Context) error {
 	if w.request.Text == "" {
 		return usage("there is no question", "Write `agent:ask` and the question.")
 	}
-	work, release := until(ctx, w.run.Stopped(), errStopped)
-	defer release()
-	target, answer, err := w.answer(work)
+	var target Target
+	var answer report.Answer
+	err := w.stoppable(ctx, func(ctx context.Context) (err error) {
+		target, answer, err = w.answer(ctx)
+		return err
+	})
 	if refusal, _ := agents.Explain(err); refusal != nil {
 		return refusal
 	}
 	switch {
-	case err != nil && errors.Is(context.Cause(work), errStopped):
-		return errStopped
 	case err != nil:
 		return err
 	case answer.Text == "" && w.request.Origin.Implicit:
@@ -39,11 +39,7 @@ func (w *postingWorld) answer(ctx context.Context) (t Target, answer report.Answ
 	if t, err = w.target(ctx, w.pullWorld); err != nil {
 		return t, answer, err
 	}
-	repo, err := w.open(ctx, t)
-	if err != nil {
-		return t, answer, err
-	}
-	source, err := w.source(ctx, t, w.digester(repo, t))
+	source, err := w.job.open(ctx, w.pullWorld, t)
 	if err != nil {
 		return t, answer, err
 	}
@@ -51,7 +47,7 @@ func (w *postingWorld) answer(ctx context.Context) (t Target, answer report.Answ
 	if err != nil {
 		return t, answer, err
 	}
-	runner, _, err := w.runner(w.scope(), source.Policy.Settings.Review)
+	runner, _, err := w.runner(ctx, w.scope(), source.Policy.Settings.Review)
 	if err == nil {
 		answer, err = ask.Run(ctx, runner, source, question)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"everyline/agents"
 	"everyline/agents/report"
 	"everyline/agents/review"
 	"everyline/bot/github"
@@ -20,26 +21,39 @@ import (
 // pasts holds each pull request's findings so far, under its scope.
 var pasts = ledger.NewTopic[review.Past]("review.past")
 
-// background gathers the description, the linked issues, failed CI and earlier findings. What the credentials may
-// not read is left out.
-func (w *pullWorld) background(ctx context.Context, t Target) (review.Brief, review.Past, error) {
-	brief := review.Brief{Title: w.pull.Title, Body: w.pull.Body}
-	var past review.Past
+// brief gathers what people wrote in the description, and the linked issues.
+func (w *pullWorld) brief(ctx context.Context) (brief agents.Brief, err error) {
+	if w.pull.Number == 0 {
+		if w.pull, err = w.current(ctx); err != nil {
+			return brief, err
+		}
+	}
+	brief = agents.Brief{Title: w.pull.Title, Body: w.pull.Body}
+	if body := render.ParseBody(w.pull.Body); !body.Edited() {
+		brief.Body = body.Theirs()
+	}
+	brief.Issues, err = w.linkedIssues(ctx)
+	return brief, err
+}
+
+// background adds failed CI and earlier findings to the brief. What the credentials may not read is left out.
+func (w *pullWorld) background(ctx context.Context, t Target) (brief agents.Brief, past review.Past, err error) {
+	var runs []github.CheckRun
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		brief.Issues, err = w.linkedIssues(ctx)
+		brief, err = w.brief(ctx)
 		return err
 	})
-	group.Go(func() error {
-		runs, err := w.github.Checks(ctx, t.Range.Head, "")
-		brief.FailedChecks = failedChecks(runs)
+	group.Go(func() (err error) {
+		runs, err = w.github.Checks(ctx, t.Range.Head, "")
 		return w.optional(err)
 	})
 	group.Go(func() (err error) {
 		past, err = w.past(ctx)
 		return err
 	})
-	err := group.Wait()
+	err = group.Wait()
+	brief.FailedChecks = failedChecks(runs)
 	return brief, past, err
 }
 
@@ -56,9 +70,9 @@ var closingReference = regexp.MustCompile(`(?i)\b(?:close[sd]?|fix(?:e[sd])?|res
 
 // linkedIssues reads the issues that the description says it closes. Those of other repositories are not read, as
 // nothing of one repository may be posted in another.
-func (w *pullWorld) linkedIssues(ctx context.Context) ([]review.Note, error) {
+func (w *pullWorld) linkedIssues(ctx context.Context) ([]agents.Note, error) {
 	const most = 3
-	var notes []review.Note
+	var notes []agents.Note
 	seen := []int{w.number}
 	for _, match := range closingReference.FindAllStringSubmatch(w.pull.Body, -1) {
 		ref, err := w.Endpoints.ParsePull(strings.Replace(match[1], "/issues/", "/pull/", 1), w.github.Repo())
@@ -68,7 +82,7 @@ func (w *pullWorld) linkedIssues(ctx context.Context) ([]review.Note, error) {
 		seen = append(seen, ref.Number)
 		issue, err := w.github.Issue(ctx, ref.Number)
 		if err == nil {
-			notes = append(notes, review.Note{Title: fmt.Sprintf("#%d %s", issue.Number, issue.Title), Text: issue.Body})
+			notes = append(notes, agents.Note{Title: fmt.Sprintf("#%d %s", issue.Number, issue.Title), Text: issue.Body})
 		} else if w.optional(err) != nil {
 			return nil, err
 		}
@@ -77,23 +91,23 @@ func (w *pullWorld) linkedIssues(ctx context.Context) ([]review.Note, error) {
 }
 
 // failedChecks takes runs, newest first, and returns the checks whose latest run failed.
-func failedChecks(runs []github.CheckRun) []review.Note {
+func failedChecks(runs []github.CheckRun) []agents.Note {
 	const most = 10
-	var notes []review.Note
+	var notes []agents.Note
 	seen := map[string]bool{checkName: true}
 	for _, run := range runs {
 		if !seen[run.Name] && run.Failed() {
-			notes = append(notes, review.Note{Title: run.Name, Text: strings.TrimSpace(run.Title + "\n" + run.Summary)})
+			notes = append(notes, agents.Note{Title: run.Name, Text: strings.TrimSpace(run.Title + "\n" + run.Summary)})
 		}
 		seen[run.Name] = true
 	}
-	slices.SortFunc(notes, func(a, b review.Note) int { return strings.Compare(a.Title, b.Title) })
+	slices.SortFunc(notes, func(a, b agents.Note) int { return strings.Compare(a.Title, b.Title) })
 	return notes[:min(len(notes), most)]
 }
 
 // past returns the earlier findings. One whose thread a writer has resolved counts as dismissed.
 func (w *pullWorld) past(ctx context.Context) (review.Past, error) {
-	past, _, err := pasts.Latest(ctx, w.run, ledger.Key(w.scope()))
+	past, err := w.recallPast(ctx)
 	if err != nil || len(past.Open()) == 0 {
 		return past, err
 	}

@@ -50,7 +50,7 @@ func (w *postingWorld) withCheck(ctx context.Context, head digest.ObjectID, chan
 // passes only while every open pull request on that head does. Own is this task's standing; without one, only
 // existing runs are corrected. It is called within withCheck.
 func (w *postingWorld) settleCheck(ctx context.Context, head digest.ObjectID, own *standing) error {
-	runs, _, err := checkRuns.Latest(ctx, w.run, w.commitKey(head))
+	runs, err := w.recallChecks(ctx, head)
 	if err != nil || own == nil && len(runs) == 0 {
 		return err
 	}

@@ -28,7 +28,10 @@ func (w *postingWorld) stopEarlier(ctx context.Context, than ledger.Task, reason
 }
 
 func (w *postingWorld) stop(ctx context.Context) error {
-	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindAsk)
+	if w.forgetful() {
+		return usage("one job cannot stop another", "Cancel its run on the Actions tab.")
+	}
+	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindAsk)
 	if err != nil {
 		return err
 	}
@@ -55,7 +58,7 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 	if err := w.hold(ctx); err != nil {
 		return err
 	}
-	past, _, err := pasts.Latest(ctx, w.run, ledger.Key(w.scope()))
+	past, err := w.recallPast(ctx)
 	if err != nil {
 		return err
 	}
@@ -66,7 +69,7 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 		return err
 	}
 
-	s, found, err := standings.Latest(ctx, w.run, w.standingKey(w.number, past.Head))
+	s, found, err := w.recallStanding(ctx, w.number, past.Head)
 	// An earlier worker may have recorded the standing, and not shown it.
 	begun := s.Asked.Equal(w.run.Task().Created)
 	if err == nil && found && (begun || s.Conclusion == github.Failure && report.Decide(past.Open(), s.FailOn) == report.Approve) {
@@ -79,7 +82,9 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := w.reply(ctx, "dismissed", fmt.Sprintf("Finding %s is dismissed for this pull request.", markdown.Code(string(id)))); err != nil {
+	dismissed := past.Findings[slices.IndexFunc(past.Findings, func(f report.Finding) bool { return f.ID == id })]
+	text := fmt.Sprintf("Finding %s is dismissed for this pull request.", markdown.Code(string(id)))
+	if err := w.reply(ctx, "dismissed", text+w.remember(findingMemos(past.Head, dismissed)...)); err != nil {
 		return err
 	}
 	threads, err := w.threads(ctx)

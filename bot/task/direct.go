@@ -10,12 +10,13 @@ import (
 	"everyline/agents/report"
 	"everyline/agents/review"
 	"everyline/bot/github"
+	"everyline/bot/render"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/ledger"
 )
 
-// Order is a review that this process is to run at once: of a local range, or else of a pull request.
+// Order is a task that this process is to run at once: on a local range, or else on a pull request.
 type Order struct {
 	Local *Local
 
@@ -32,13 +33,16 @@ type Local struct {
 	Repo *gitrepo.Repo
 	Name string // identifies the repository
 	gitrepo.Pinned
-	Brief review.Brief
+	Brief agents.Brief
+	// Remote, if known, is where its commits can be linked to.
+	Remote github.Repo
 }
 
 // localWorld has no second account of the change, and posts nothing.
 type localWorld struct {
 	*Local
 	silent
+	endpoints github.Endpoints
 }
 
 func (w localWorld) scope() string { return w.Name }
@@ -48,8 +52,13 @@ func (w localWorld) pin(context.Context, *Target) (Target, error) {
 }
 
 func (w localWorld) open(context.Context, Target) (*gitrepo.Repo, error) { return w.Repo, nil }
+func (w localWorld) brief(context.Context) (agents.Brief, error)         { return w.Brief, nil }
 
-func (w localWorld) background(context.Context, Target) (review.Brief, review.Past, error) {
+func (w localWorld) page(rng digest.Range) render.Page {
+	return render.Page{Endpoints: w.endpoints, Repo: w.Remote, Range: rng}
+}
+
+func (w localWorld) background(context.Context, Target) (agents.Brief, review.Past, error) {
 	return w.Brief, review.Past{}, nil
 }
 
@@ -62,7 +71,7 @@ func (localWorld) gate(_ context.Context, _ Target, c digest.Coverage) (*digest.
 
 func (j *job) worldOf(o Order) world {
 	if o.Local != nil {
-		return localWorld{Local: o.Local}
+		return localWorld{Local: o.Local, endpoints: j.Endpoints}
 	}
 	w := j.pullWorld(o.GitHub, o.Number)
 	if o.Post {
@@ -71,32 +80,31 @@ func (j *job) worldOf(o Order) world {
 	return w
 }
 
-// Review runs a review to its end, waiting out rate limits. When ctx ends the review is stopped. Beside an error, the
-// review has a refusal that stands for it, unless it is only what follows a posted verdict that failed.
-func (e *Engine) Review(ctx context.Context, o Order) (report.Review, error) {
+// attempt takes a task as far as it goes. Given a reason to abandon it, it does no more than wind it up.
+type attempt func(ctx context.Context, j *job, w world, abandon *digest.Refusal) (ledger.Outcome, error)
+
+// direct runs a task to its end, waiting out rate limits. When ctx ends the task is stopped.
+func (e *Engine) direct(ctx context.Context, kind ledger.Kind, o Order, try attempt) error {
 	request := Request{Effort: o.Effort, Fresh: o.Fresh}
 	var spec ledger.Spec
 	if o.Local != nil {
-		spec = e.spec(KindReview, o.Local.Name, ledger.Subject(o.Local.Name), request)
+		spec = e.spec(kind, o.Local.Name, ledger.Subject(o.Local.Name), request)
 	} else {
 		request.Pull = github.PullRef{Repo: o.GitHub.Repo(), Number: o.Number}
-		spec = e.spec(KindReview, request.Pull.Repo.Key(), subjectOf(request.Pull), request)
+		spec = e.spec(kind, request.Pull.Repo.Key(), subjectOf(request.Pull), request)
 	}
 	run, err := e.Ledger.Begin(ctx, spec)
 	if err != nil {
-		return report.Review{}, err
+		return err
 	}
-	// An interrupt becomes a stop, so that the task is wound up like any other.
-	leased, release := until(context.WithoutCancel(ctx), run.Lost(), ledger.ErrLeaseLost)
+	leased, release := e.lease(ctx, run)
 	defer release()
-	defer context.AfterFunc(ctx, func() { _ = e.Ledger.Stop(leased, run.Task().ID, "interrupted") })()
-
 	j, err := e.newJob(run)
 	if err != nil {
-		return report.Review{}, err
+		return err
 	}
 	w := j.worldOf(o)
-	result, err := j.review(leased, w, nil)
+	outcome, err := try(leased, j, w, nil)
 	for {
 		at, whose, limited := rateLimit(err)
 		if !limited {
@@ -104,21 +112,83 @@ func (e *Engine) Review(ctx context.Context, o Order) (report.Review, error) {
 		}
 		j.log.Warn("waiting for "+whose, "until", at.Format(time.TimeOnly))
 		if sleep(ctx, max(time.Until(at), e.Backoff)) != nil {
-			result, err = j.review(leased, w, errStopped)
+			outcome, err = try(leased, j, w, errStopped)
 			break
 		}
-		result, err = j.review(leased, w, nil)
+		outcome, err = try(leased, j, w, nil)
 	}
 	if err != nil {
 		refusal := giveUp(j.id(), err)
 		refusal.Remedy = "The error is printed above."
-		var again error
-		if result, again = j.review(leased, w, refusal); again != nil && result.URL == "" {
-			result.Refuse(refusal)
+		outcome, _ = try(leased, j, w, refusal)
+	}
+	return errors.Join(err, run.Finish(leased, outcome))
+}
+
+// lease returns the context for a task that no other process would take over. The end of ctx becomes a stop, so that
+// the task is wound up like any other.
+func (e *Engine) lease(ctx context.Context, run *ledger.Run) (context.Context, func()) {
+	leased, release := until(context.WithoutCancel(ctx), run.Lost(), ledger.ErrLeaseLost)
+	forget := context.AfterFunc(ctx, func() { _ = e.Ledger.Stop(leased, run.Task().ID, "interrupted") })
+	return leased, func() { forget(); release() }
+}
+
+// Review runs a review. Beside an error, the review has a refusal that stands for it, unless it is only what follows
+// a posted verdict that failed.
+func (e *Engine) Review(ctx context.Context, o Order) (result report.Review, err error) {
+	err = e.direct(ctx, KindReview, o, func(ctx context.Context, j *job, w world, abandon *digest.Refusal) (_ ledger.Outcome, err error) {
+		if result, err = j.review(ctx, w, abandon); err != nil && abandon != nil && result.URL == "" {
+			result.Refuse(abandon)
 			j.stamp(&result)
 		}
-	}
-	return result, errors.Join(err, run.Finish(leased, outcomeOf(result)))
+		return outcomeOf(result), err
+	})
+	return result, err
+}
+
+// Described is the outcome of describing a change. It has a description or a refusal.
+type Described struct {
+	Task    ledger.TaskID   `json:"task"`
+	Refusal *digest.Refusal `json:"refusal,omitempty"`
+	*report.Description
+	Markdown string       `json:"markdown,omitempty"` // between our markers
+	Usage    report.Usage `json:"usage"`
+	URL      string       `json:"url,omitempty"` // of the pull request that it was posted to
+}
+
+// Describe writes a description.
+func (e *Engine) Describe(ctx context.Context, o Order) (result Described, err error) {
+	err = e.direct(ctx, KindDescribe, o, func(ctx context.Context, j *job, w world, abandon *digest.Refusal) (ledger.Outcome, error) {
+		var description report.Description
+		var err error
+		posting, posts := w.(*postingWorld)
+		switch {
+		case abandon != nil:
+			err = abandon
+		case posts:
+			description, _, err = posting.describePull(ctx)
+		default:
+			err = j.stoppable(ctx, func(ctx context.Context) error {
+				t, err := j.target(ctx, w)
+				if err == nil {
+					description, err = j.describe(ctx, w, t)
+				}
+				return err
+			})
+		}
+		if result = (Described{Task: j.id(), Refusal: refusalOf(err), Usage: j.usage()}); result.Refusal != nil {
+			return refusedOutcome(result.Refusal), nil
+		}
+		if err == nil {
+			text, _ := w.page(description.Range).Description(description, render.Body{}.Room())
+			result.Description, result.Markdown = &description, render.Block(text, description.Range)
+		}
+		if posts {
+			result.URL = posting.pull.URL
+		}
+		return Done, err
+	})
+	return result, err
 }
 
 // Preview returns what Review would do with a model of that window. It uses neither the model nor the ledger.

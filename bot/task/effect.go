@@ -103,17 +103,38 @@ func (j *job) comment(ctx context.Context, b board, name, text string) error {
 	return nil
 }
 
+// noticeMarker holds the fingerprint of a notice.
+const noticeMarker markdown.Kind = "notice"
+
+// notice tells the pull request of a failure that nobody was waiting for, unless we have told it that before.
+func (w *postingWorld) notice(ctx context.Context, text string) error {
+	unlock, err := w.run.Lock(ctx, ledger.Key("notice/"+w.scope()))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	said, err := w.conversation().marked(ctx, noticeMarker, render.Fingerprint(text))
+	if err != nil || len(said) > 0 {
+		return err
+	}
+	return w.comment(ctx, w.conversation(), "notice", text+"\n\n"+markdown.Marker(noticeMarker, render.Fingerprint(text)))
+}
+
+// marked returns the comments that carry a marker, if it was we who wrote them.
+func (b board) marked(ctx context.Context, kind markdown.Kind, value string) ([]github.Comment, error) {
+	self, err := b.client.Self(ctx)
+	if err != nil {
+		return nil, err
+	}
+	comments, err := b.list(ctx)
+	return slices.DeleteFunc(comments, func(c github.Comment) bool {
+		return !c.Author.Equal(self) || !slices.Contains(markdown.Markers(c.Body, kind), value)
+	}), err
+}
+
 func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text string) error {
-	// copies returns the comments that carry the effect's marker, if it was we who wrote them.
 	copies := func(ctx context.Context) ([]github.Comment, error) {
-		self, err := b.client.Self(ctx)
-		if err != nil {
-			return nil, err
-		}
-		comments, err := b.list(ctx)
-		return slices.DeleteFunc(comments, func(c github.Comment) bool {
-			return !c.Author.Equal(self) || !slices.Contains(markdown.Markers(c.Body, render.EffectMarker), j.markOf(key))
-		}), err
+		return b.marked(ctx, render.EffectMarker, j.markOf(key))
 	}
 	kept, err := perform(ctx, j, ledger.Effect[posted]{
 		Key: key, Kind: "comment", Detail: github.PullRef{Repo: b.client.Repo(), Number: b.number}.String(),

@@ -2,7 +2,7 @@
 //
 //	trigger -> ledger -> lease -> pin the target -> agent -> gate -> effects
 //
-// The server and the command line differ only in their world, which supplies the target and receives the effects.
+// The server, the Action and the command line differ only in their world, which supplies the target and receives the effects.
 // Every step is recorded before the next begins, so a task can be cut off anywhere and run again: it then repeats no
 // finished conversation and no write to GitHub.
 package task
@@ -36,6 +36,7 @@ type Engine struct {
 	MirrorDir string   // an absolute path
 	Endpoints github.Endpoints
 	App       *github.App // on the server
+	Job       *Job        // in GitHub Actions
 	Limits    Limits
 	Prices    Prices
 	Log       *slog.Logger

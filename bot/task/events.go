@@ -7,14 +7,15 @@ import (
 
 	"everyline/agents/policy"
 	"everyline/bot/github"
+	"everyline/bot/render"
 	"everyline/digest"
 	"everyline/ledger"
 )
 
 var errLagging = errors.New("GitHub still shows the head from before the push")
 
-// followChange keeps the checks true after a pull request came, went or moved, and starts a review if the
-// repository asks for one.
+// followChange keeps the checks true after a pull request came, went or moved, and starts what the repository
+// asks for.
 func (w *postingWorld) followChange(ctx context.Context) (ledger.Outcome, error) {
 	if w.request.Before != "" {
 		// Whatever follows would be done for the old head.
@@ -36,47 +37,81 @@ func (w *postingWorld) followChange(ctx context.Context) (ledger.Outcome, error)
 	if err := w.dismissStale(ctx); err != nil {
 		return Failed, err
 	}
-	started, err := w.autoReview(ctx)
+	started, err := w.startUnasked(ctx)
 	if !started && len(w.run.Events()) == before {
 		return Ignored, err
 	}
 	return Done, err
 }
 
-func (w *postingWorld) autoReview(ctx context.Context) (bool, error) {
+// startUnasked starts what the repository's settings ask for after an event, and reports whether there was any.
+func (w *postingWorld) startUnasked(ctx context.Context) (started bool, err error) {
 	if !w.request.Auto {
 		return false, nil
 	}
-	trusted, err := w.trusted(ctx)
+	pull, err := w.current(ctx)
+	if err != nil || !pull.Open {
+		return false, err
+	}
+	settings, mistake := w.settings(ctx)
+	if mistake != nil && refusalOf(mistake) == nil {
+		return false, mistake
+	}
+	review := settings.Review.Auto && pull.Head == w.request.Head && !pull.Draft // else a later event has the last word
+	describe := mistake == nil && settings.Describe.When != policy.DescribeNever && (w.request.Opened || render.ParseBody(pull.Body).Block != "")
+	if !review && !describe && mistake == nil {
+		return false, nil
+	}
+	writer, err := w.isWriter(ctx, pull.Author)
 	if err != nil {
 		return false, err
 	}
-	// Two small requests spare a repository that wants no automatic reviews from being mirrored.
-	settings, err := policy.LoadSettings(func(p digest.Path) ([]byte, bool, error) { return w.github.Content(ctx, trusted, p) })
-	if err != nil || !settings.Review.Auto {
-		return false, err
-	}
-	pull, err := w.current(ctx)
-	if err != nil || pull.Head != w.request.Head || !pull.Open || pull.Draft { // a later event has the last word
-		return false, err
-	}
-	if !settings.Review.Authors.Admits(string(pull.Author), pull.AuthorIsBot) {
-		if writer, err := w.github.CanWrite(ctx, pull.Author); err != nil || !writer || pull.AuthorIsBot {
-			return false, err
+	if started = review && (writer || settings.Review.Authors.Admits(string(pull.Author), pull.AuthorIsBot)); started {
+		// An earlier event may have started its review after this task began, so the new review is what counts.
+		task, err := w.startReview(ctx, pull.Number)
+		if err == nil {
+			_, err = w.stopEarlier(ctx, task, "a newer push replaced it", KindReview)
+		}
+		if err != nil {
+			return true, err
 		}
 	}
-	// An earlier event may have started its review after this task began, so the new review is what counts.
-	review, err := w.startReview(ctx, pull.Number)
-	if err == nil {
-		_, err = w.stopEarlier(ctx, review, "a newer push replaced it", KindReview)
+	if !writer && !w.request.Actor.Equal(pull.Author) {
+		writer, err = w.isWriter(ctx, w.request.Actor)
 	}
-	return true, err
+	if err != nil || !writer {
+		return started, err
+	}
+	if describe {
+		_, err = w.start(ctx, KindDescribe, pull.Number, Request{Describe: settings.Describe.When, Opened: w.request.Opened})
+	}
+	return started || describe, errors.Join(mistake, err)
 }
 
-// startReview queues a review on behalf of this task, once.
+func (w *pullWorld) isWriter(ctx context.Context, login github.Login) (bool, error) {
+	if login == "" || login.IsBot() {
+		return false, nil
+	}
+	return w.github.CanWrite(ctx, login)
+}
+
+// settings reads the trusted commit's settings in a few small requests, with no mirror.
+func (w *pullWorld) settings(ctx context.Context) (policy.Settings, error) {
+	trusted, err := w.trusted(ctx)
+	if err != nil {
+		return policy.Settings{}, err
+	}
+	return policy.LoadSettings(func(p digest.Path) ([]byte, bool, error) { return w.github.Content(ctx, trusted, p) })
+}
+
 func (w *postingWorld) startReview(ctx context.Context, number int) (ledger.Task, error) {
-	request := Request{Installation: w.request.Installation, Pull: github.PullRef{Repo: w.github.Repo(), Number: number}, Sender: w.request.Sender}
-	task, _, err := w.Submit(ctx, ledger.Key(fmt.Sprintf("task/%s/review/%d", w.id(), number)), KindReview, request)
+	return w.start(ctx, KindReview, number, Request{Sender: w.request.Sender})
+}
+
+// start submits a task on behalf of this one, once.
+func (w *postingWorld) start(ctx context.Context, kind ledger.Kind, number int, r Request) (ledger.Task, error) {
+	r.Installation, r.Pull = w.request.Installation, github.PullRef{Repo: w.github.Repo(), Number: number}
+	task, _, err := w.Submit(ctx, ledger.Key(fmt.Sprintf("task/%s/%s/%d", w.id(), kind, number)), kind, r)
 	return task, err
 }
 

@@ -27,6 +27,13 @@ func refusalOf(err error) *digest.Refusal {
 	return nil
 }
 
+func refusedOutcome(r *digest.Refusal) ledger.Outcome {
+	if r.Cause == digest.CauseStopped {
+		return Stopped
+	}
+	return Refused
+}
+
 // rateLimit returns when, and for whom, an error says to wait.
 func rateLimit(err error) (until time.Time, whose string, limited bool) {
 	if limit, ok := errors.AsType[*llm.RateLimitError](err); ok {

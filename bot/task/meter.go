@@ -7,9 +7,10 @@ import (
 	"errors"
 	"time"
 
+	"everyline/agents"
 	"everyline/agents/llm"
 	"everyline/agents/policy"
-	"everyline/agents/review"
+	"everyline/agents/report"
 	"everyline/digest"
 	"everyline/ledger"
 )
@@ -28,14 +29,14 @@ func (p Prices) of(u llm.Usage) *float64 {
 }
 
 // taskBudget describes the task's own limit, with that many tokens left.
-func taskBudget(left ledger.Tokens) review.Budget {
-	return review.Budget{Tokens: left, Name: "the task's budget", Remedy: "Raise EVERYLINE_BUDGET_TOKENS, or split the change."}
+func taskBudget(left ledger.Tokens) agents.Budget {
+	return agents.Budget{Tokens: left, Name: "the task's budget", Remedy: "Raise EVERYLINE_BUDGET_TOKENS, or split the change."}
 }
 
 // dailyCap is a limit that all workers share, with its description.
 type dailyCap struct {
 	ledger.Cap
-	budget review.Budget
+	budget agents.Budget
 }
 
 // meter is the model as one task uses it: every request is reserved against the limits first, and recorded after.
@@ -52,7 +53,7 @@ func (m meter) caps() []dailyCap {
 	add := func(limit ledger.Tokens, scope, name, setting string) {
 		if limit > 0 {
 			counter := ledger.Cap{Name: ledger.Key("day/" + day.Format(time.DateOnly) + "/" + scope), Limit: limit, Expires: day.Add(48 * time.Hour)}
-			caps = append(caps, dailyCap{counter, review.Budget{Name: name, Remedy: "Ask again after midnight UTC, or raise " + setting + "."}})
+			caps = append(caps, dailyCap{counter, agents.Budget{Name: name, Remedy: "Ask again after midnight UTC, or raise " + setting + "."}})
 		}
 	}
 	add(m.job.Limits.Daily, "", "the daily cap", "EVERYLINE_DAILY_TOKENS")
@@ -61,7 +62,7 @@ func (m meter) caps() []dailyCap {
 }
 
 // left returns the tightest limit.
-func (m meter) left(ctx context.Context) (review.Budget, error) {
+func (m meter) left(ctx context.Context) (agents.Budget, error) {
 	tightest := taskBudget(m.job.run.Task().Budget - m.job.run.Spent())
 	for _, c := range m.caps() {
 		used, err := m.job.Ledger.CapUsed(ctx, c.Name)
@@ -109,6 +110,11 @@ func (j *job) warnOnce(err error) {
 	if _, seen := j.warned.LoadOrStore(err.Error(), true); !seen {
 		j.log.Warn("a model request failed", "error", err)
 	}
+}
+
+func (j *job) usage() report.Usage {
+	total := UsageOf(j.run.Events())
+	return report.Usage{Usage: total, Seconds: time.Since(j.run.Task().Created).Seconds(), Cost: j.Prices.of(total)}
 }
 
 // UsageOf adds up what a task has spent, over all its workers.

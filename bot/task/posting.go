@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"everyline/agents"
 	"everyline/agents/report"
 	"everyline/agents/review"
 	"everyline/bot/github"
@@ -43,9 +44,9 @@ func (w *postingWorld) pin(ctx context.Context, earlier *Target) (Target, error)
 	return w.pinAt(ctx, pull, earlier)
 }
 
-func (w *postingWorld) background(ctx context.Context, t Target) (review.Brief, review.Past, error) {
+func (w *postingWorld) background(ctx context.Context, t Target) (agents.Brief, review.Past, error) {
 	if err := w.hold(ctx); err != nil {
-		return review.Brief{}, review.Past{}, err
+		return agents.Brief{}, review.Past{}, err
 	}
 	return w.pullWorld.background(ctx, t)
 }
@@ -64,7 +65,7 @@ func (w *postingWorld) finish(ctx context.Context, t Target, r report.Review) er
 	if err := w.hold(ctx); err != nil {
 		return err
 	}
-	past, _, err := pasts.Latest(ctx, w.run, ledger.Key(w.scope()))
+	past, err := w.recallPast(ctx)
 	if past = past.After(r); err == nil && len(past.Findings) > 0 {
 		err = pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past)
 	}

@@ -72,16 +72,19 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 		if err := w.unmoved(ctx, t); err != nil {
 			return "", err
 		}
-		parts := w.page(r.Range).Review(r, d.Inline)
+		event, memos := eventOf(r, settings), findingMemos(t.Range.Head, slices.Concat(r.Findings, r.Closed)...)
+		ruling := standing{Pull: w.number, Head: t.Range.Head, BaseRef: t.BaseName, Base: t.Base, MergeBase: t.Range.Base}
+		if event != github.EventComment {
+			memos = append(memos, memo{Ruling: &ruling})
+		}
+		parts := w.page(r.Range).Review(r, d.Inline, w.remember(memos...))
 		if err := overflows.Record(ctx, w.run, parts[1:]); err != nil {
 			return "", err
 		}
 		if w.run.StopReason() != "" {
 			return "", errStopped
 		}
-		event := eventOf(r, settings)
 		if event != github.EventComment {
-			ruling := standing{Pull: w.number, Head: t.Range.Head, BaseRef: t.BaseName, Base: t.Base, MergeBase: t.Range.Base}
 			if err := rulings.Publish(ctx, w.run, ledger.Key(w.scope()), ruling); err != nil {
 				return "", err
 			}

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"everyline/agents"
@@ -18,14 +19,18 @@ type receipts struct {
 	own sync.Map // agents.Hash to agents.Receipt
 }
 
-// runner returns what holds the task's conversations, and the meter on its model.
-func (j *job) runner(scope string, settings policy.Review) (agents.Runner, meter, error) {
+// runner returns what holds the task's conversations, and what they may still spend.
+func (j *job) runner(ctx context.Context, scope string, settings policy.Review) (agents.Runner, agents.Budget, error) {
+	if settings.DailyTokens > 0 && j.forgetful() {
+		return agents.Runner{}, agents.Budget{}, needsLedger("review.daily_tokens")
+	}
 	store, model := &receipts{job: j}, meter{j.Model, j, settings}
-	saved, err := Receipts.In(j.run.Events())
+	saved, unreadable := Receipts.In(j.run.Events())
 	for _, receipt := range saved {
 		store.own.Store(receipt.Key, receipt)
 	}
-	return agents.Runner{Model: model, Receipts: store, Scope: scope}, model, err
+	budget, err := model.left(ctx)
+	return agents.Runner{Model: model, Receipts: store, Scope: scope}, budget, errors.Join(unreadable, err)
 }
 
 func (s *receipts) Load(ctx context.Context, key agents.Hash) (agents.Receipt, bool, error) {

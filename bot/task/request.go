@@ -12,15 +12,16 @@ import (
 
 // The kinds of task.
 const (
-	KindReview  ledger.Kind = "review"
-	KindAsk     ledger.Kind = "ask"
-	KindDismiss ledger.Kind = "dismiss"
-	KindWaive   ledger.Kind = "waive"
-	KindStop    ledger.Kind = "stop"
-	KindHelp    ledger.Kind = "help"
-	KindChange  ledger.Kind = "pull_event"  // a pull request was opened, pushed to, retargeted or closed
-	KindRerun   ledger.Kind = "rerun"       // Re-run was pressed on all of a commit's checks
-	KindQueue   ledger.Kind = "merge_group" // a merge queue wants the check
+	KindReview   ledger.Kind = "review"
+	KindDescribe ledger.Kind = "describe"
+	KindAsk      ledger.Kind = "ask"
+	KindDismiss  ledger.Kind = "dismiss"
+	KindWaive    ledger.Kind = "waive"
+	KindStop     ledger.Kind = "stop"
+	KindHelp     ledger.Kind = "help"
+	KindChange   ledger.Kind = "pull_event"  // a pull request was opened, pushed to, retargeted or closed
+	KindRerun    ledger.Kind = "rerun"       // Re-run was pressed on all of a commit's checks
+	KindQueue    ledger.Kind = "merge_group" // a merge queue wants the check
 )
 
 // The outcomes of a task, besides a review's verdict.
@@ -47,8 +48,13 @@ type Request struct {
 	Head   digest.ObjectID `json:"head,omitempty"`
 	Before digest.ObjectID `json:"before,omitempty"`
 	// Auto marks an event that review.auto answers with a review.
-	Auto  bool   `json:"auto,omitempty"`
-	Queue *Queue `json:"queue,omitempty"`
+	Auto bool `json:"auto,omitempty"`
+	// Opened marks the opening of a pull request, and Actor is who caused the event.
+	Opened bool         `json:"opened,omitempty"`
+	Actor  github.Login `json:"actor,omitempty"`
+	// Describe is the setting that asked for a description; it is empty if a person did.
+	Describe policy.When `json:"describe,omitempty"`
+	Queue    *Queue      `json:"queue,omitempty"`
 }
 
 // Origin is the comment that gave a command.
@@ -68,17 +74,19 @@ type Queue struct {
 	HeadRef string          `json:"head_ref"`
 }
 
-// Submit stores a task and queues it. A key that was seen before does nothing.
+// Submit stores a task and queues it, or in a job starts it. A key that was seen before does nothing.
 func (e *Engine) Submit(ctx context.Context, key ledger.Key, kind ledger.Kind, r Request) (ledger.Task, bool, error) {
 	spec := e.spec(kind, r.Pull.Repo.Key(), subjectOf(r.Pull), r)
-	spec.Key = key
+	if spec.Key = key; e.Job != nil {
+		return e.submitToJob(ctx, spec)
+	}
 	return e.Ledger.Submit(ctx, spec)
 }
 
 func (e *Engine) spec(kind ledger.Kind, repo string, subject ledger.Subject, r Request) ledger.Spec {
 	stored, _ := json.Marshal(r) // it holds nothing that could fail
 	lane := ledger.Control
-	if kind == KindReview || kind == KindAsk || kind == KindDismiss {
+	if kind == KindReview || kind == KindDescribe || kind == KindAsk || kind == KindDismiss {
 		lane = ledger.Work // these use the model, or wait for one that does
 	}
 	return ledger.Spec{Kind: kind, Lane: lane, Repo: repo, Subject: subject, World: ledger.Live, Budget: e.Limits.Task, Request: stored}

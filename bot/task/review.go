@@ -4,34 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"everyline/agents"
 	"everyline/agents/policy"
 	"everyline/agents/report"
 	"everyline/agents/review"
 	"everyline/digest"
-	"everyline/executor/gitrepo"
 	"everyline/ledger"
 )
 
-// maxRevisions is how often a review starts over because its pull request moved.
-const maxRevisions = 2
-
-// Target is what a task works on, fixed to commits.
-type Target struct {
-	Revision int             `json:"revision"` // from 0; a new one follows each move
-	Range    digest.Range    `json:"range"`
-	Base     digest.ObjectID `json:"base"` // the base branch as it was given; Range starts at the merge base with it
-	BaseName string          `json:"base_name"`
-	Trusted  digest.ObjectID `json:"trusted"` // where settings and instructions come from
-}
-
-const targetEvent ledger.EventType = "target"
-
 // The records of a review.
 var (
-	Targets = ledger.NewTopic[Target](targetEvent)
 	// readings holds a target's review before the gate, and agreements what the gate then found.
 	readings   = ledger.NewTopic[report.Review]("review.read")
 	agreements = ledger.NewTopic[*digest.Agreement]("review.gated")
@@ -41,14 +24,9 @@ var (
 
 // world supplies a review's target and receives its effects.
 type world interface {
-	// scope names the repository and the pull request, within which receipts are shared.
-	scope() string
-	// pin fixes the target as it is now. Of an earlier target it keeps the trusted commit.
-	pin(ctx context.Context, earlier *Target) (Target, error)
-	// open returns a repository that holds the target's commits.
-	open(ctx context.Context, t Target) (*gitrepo.Repo, error)
+	subject
 	// background returns what is known of the change besides its code.
-	background(ctx context.Context, t Target) (review.Brief, review.Past, error)
+	background(ctx context.Context, t Target) (agents.Brief, review.Past, error)
 	// gate holds coverage against the world's own account of the target. It fails with a *digest.Refusal.
 	gate(ctx context.Context, t Target, c digest.Coverage) (*digest.Agreement, error)
 	outlet
@@ -72,8 +50,6 @@ func (silent) finish(context.Context, Target, report.Review) error     { return 
 func (silent) publish(context.Context, Target, report.Review, policy.Review) (string, error) {
 	return "", nil
 }
-
-var errStopped = &digest.Refusal{Cause: digest.CauseStopped, Message: "it was stopped", Remedy: "Ask again; what was finished is not paid for twice."}
 
 // review takes a task from wherever it stands to its final account. Given a reason to abandon it, it does no more
 // than deliver that. After an error it can be called again.
@@ -140,54 +116,23 @@ func (j *job) alreadyPublished(ctx context.Context, w world) (report.Review, boo
 
 // follow reviews the target, and then its successors for as long as it may.
 func (j *job) follow(ctx context.Context, w world) (result report.Review, err error) {
-	work, release := until(ctx, j.run.Stopped(), errStopped)
-	defer release()
-	target, err := j.target(work, w)
-	for err == nil {
-		result, err = j.reviewTarget(ctx, work, w, target)
-		if refusal := refusalOf(err); refusal == nil || refusal.Cause != digest.CauseMoved || target.Revision >= maxRevisions {
-			break
+	err = j.stoppable(ctx, func(work context.Context) error {
+		target, err := j.target(work, w)
+		for err == nil {
+			if result, err = j.reviewTarget(ctx, work, w, target); !moved(err) || target.Revision >= maxRevisions {
+				break
+			}
+			target, err = j.pin(work, w, &target)
 		}
-		target, err = j.pin(work, w, &target)
-	}
-	if err != nil && errors.Is(context.Cause(work), errStopped) {
+		return err
+	})
+	if errors.Is(err, errStopped) {
 		// A write may have been in flight.
 		if posted, out, err := j.alreadyPublished(ctx, w); out || err != nil {
 			return posted, err
 		}
-		return result, errStopped
 	}
 	return result, err
-}
-
-// target returns the task's target, and pins it if no earlier worker has.
-func (j *job) target(ctx context.Context, w world) (Target, error) {
-	target, pinned, err := last(Targets, j.run.Events())
-	if err != nil || pinned {
-		return target, err
-	}
-	return j.pin(ctx, w, nil)
-}
-
-func (j *job) pin(ctx context.Context, w world, earlier *Target) (Target, error) {
-	target, err := w.pin(ctx, earlier)
-	if err != nil {
-		return target, err
-	}
-	edge, reason := ledger.Continue, "pinned the target"
-	if earlier != nil {
-		target.Revision, edge, reason = earlier.Revision+1, ledger.Revision, "the pull request moved"
-	}
-	if err := Targets.Record(ctx, j.run, target); err != nil {
-		return target, err
-	}
-	_, err = j.run.Checkpoint(ctx, edge, reason, func(in *ledger.Inputs) {
-		*in = ledger.Inputs{
-			Goal: fmt.Sprintf("%s %s", j.run.Task().Kind, target.Range), Workspace: string(target.Range.Head), Policy: string(target.Trusted),
-			Model: j.Model.Identity(), Capabilities: []string{string(agents.ReadOnly)},
-		}
-	})
-	return target, err
 }
 
 // reviewTarget reads one target, gates it and publishes it. All but the publishing runs under work, which a stop ends.
@@ -255,11 +200,8 @@ func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (r
 	if request.Brief, request.Past, err = w.background(ctx, t); err != nil {
 		return result, nil, err
 	}
-	runner, meter, err := j.runner(w.scope(), source.Policy.Settings.Review)
-	if err != nil {
-		return result, nil, err
-	}
-	if request.Budget, err = meter.left(ctx); err != nil {
+	var runner agents.Runner
+	if runner, request.Budget, err = j.runner(ctx, w.scope(), source.Policy.Settings.Review); err != nil {
 		return result, nil, err
 	}
 	if result, err = review.Run(ctx, runner, request); err != nil {
@@ -269,40 +211,14 @@ func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (r
 	if err := readings.Record(ctx, j.run, result); err != nil {
 		return result, nil, err
 	}
-	_, err = j.run.Checkpoint(ctx, ledger.Continue, fmt.Sprintf("read %d of %s", len(result.With(report.Read)), digest.Count(len(result.Files), "file")),
-		func(in *ledger.Inputs) { in.Evidence = fmt.Sprintf("events 1-%d", len(j.run.Events())) })
-	return result, source.Policy, err
-}
-
-// source measures the target, puts the report on record unless an earlier worker did, and loads the change.
-func (j *job) source(ctx context.Context, t Target, d agents.Digester) (*agents.Source, error) {
-	_, held, err := j.heldReport()
-	if err != nil {
-		return nil, err
-	}
-	measured, fresh, err := d.Measure(ctx, "")
-	if err == nil && !held {
-		err = d.Record(ctx, fresh)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return load(ctx, t, d, measured, fresh)
-}
-
-func load(ctx context.Context, t Target, d agents.Digester, measured digest.Digest, record digest.Report) (*agents.Source, error) {
-	if refusal := (digest.Coverage{Range: t.Range, Report: record, Files: measured.Files}).Check(); refusal != nil {
-		return nil, refusal
-	}
-	return agents.NewSource(ctx, d, measured, t.Trusted)
+	return result, source.Policy, j.checkpointEvidence(ctx, fmt.Sprintf("read %d of %s", len(result.With(report.Read)), digest.Count(len(result.Files), "file")))
 }
 
 // stamp fills in what the task knows and the agent does not.
 func (j *job) stamp(r *report.Review) {
-	task := j.run.Task()
-	r.Task, r.Model = string(task.ID), j.Model.Model()
-	r.Usage.Usage, r.Usage.Seconds = UsageOf(j.run.Events()), time.Since(task.Created).Seconds()
-	r.Usage.Cost = j.Prices.of(r.Usage.Usage)
+	usage := j.usage()
+	usage.Reused = r.Usage.Reused
+	r.Task, r.Model, r.Usage = string(j.id()), j.Model.Model(), usage
 	r.Files, r.Findings = append([]report.File{}, r.Files...), append([]report.Finding{}, r.Findings...)
 	for i, f := range r.Files {
 		if r.Refusal != nil && f.Disposition == report.Unread && f.Reason == "" {
@@ -312,11 +228,8 @@ func (j *job) stamp(r *report.Review) {
 }
 
 func outcomeOf(r report.Review) ledger.Outcome {
-	switch {
-	case r.Refusal == nil:
+	if r.Refusal == nil {
 		return ledger.Outcome(r.Verdict)
-	case r.Refusal.Cause == digest.CauseStopped:
-		return Stopped
 	}
-	return Refused
+	return refusedOutcome(r.Refusal)
 }

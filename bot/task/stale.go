@@ -16,7 +16,7 @@ var rulings = ledger.NewTopic[standing]("review.ruling")
 // dismissStale withdraws our approvals and requests for changes that no longer hold. GitHub counts them until
 // someone does: an approval would outlive its range, and a request for changes its findings.
 func (w *postingWorld) dismissStale(ctx context.Context) error {
-	ruling, found, err := rulings.Latest(ctx, w.run, ledger.Key(w.scope()))
+	ruling, found, err := w.recallRuling(ctx)
 	if err != nil || !found {
 		return err
 	}

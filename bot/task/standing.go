@@ -54,7 +54,7 @@ func (w *postingWorld) stand(ctx context.Context, s standing) error {
 	return w.withCheck(ctx, s.Head, func() error {
 		s.Asked = w.run.Task().Created
 		key := w.standingKey(s.Pull, s.Head)
-		present, _, err := standings.Latest(ctx, w.run, key)
+		present, _, err := w.recallStanding(ctx, s.Pull, s.Head)
 		if err != nil {
 			return err
 		}
@@ -143,7 +143,7 @@ func conclusionOf(verdict report.Verdict) github.Conclusion {
 
 // standingOf returns what a pull request has earned for the range that it has now.
 func (w *postingWorld) standingOf(ctx context.Context, pull github.Pull) (standing, error) {
-	s, found, err := standings.Latest(ctx, w.run, w.standingKey(pull.Number, pull.Head))
+	s, found, err := w.recallStanding(ctx, pull.Number, pull.Head)
 	if err != nil {
 		return s, err
 	}
@@ -176,13 +176,17 @@ func (w *postingWorld) sameBase(ctx context.Context, s standing, pull github.Pul
 // waiver before an approval. It reports false if there are none.
 func (w *postingWorld) weakest(ctx context.Context, pulls []github.Pull, own *standing) (standing, bool, error) {
 	var all []standing
+	var memos []memo
 	if own != nil {
-		all = append(all, *own)
+		all, memos = append(all, *own), append(memos, memo{Standing: own})
 	}
 	for _, pull := range pulls {
 		s, err := w.standingOf(ctx, pull)
 		if err != nil {
 			return s, false, err
+		}
+		if s.BaseRef != "" && (own == nil || own.Pull != s.Pull) {
+			memos = append(memos, memo{Standing: new(s)})
 		}
 		if len(pulls) > 1 && s.BaseRef != "" {
 			s.Title = fmt.Sprintf("Pull request %d: %s", s.Pull, s.Title)
@@ -195,5 +199,7 @@ func (w *postingWorld) weakest(ctx context.Context, pulls []github.Pull, own *st
 	rank := func(s standing) int {
 		return slices.Index([]bool{s.Conclusion == github.Failure, s.Conclusion != github.Success, s.Waived, true}, true)
 	}
-	return slices.MinFunc(all, func(a, b standing) int { return rank(a) - rank(b) }), true, nil
+	s := slices.MinFunc(all, func(a, b standing) int { return rank(a) - rank(b) })
+	s.Summary += w.remember(memos...)
+	return s, true, nil
 }

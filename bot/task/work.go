@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,24 +47,37 @@ func (e *Engine) Work(ctx context.Context, run *ledger.Run) {
 	if err != nil {
 		j.log.Error("the task cannot be read", "error", err)
 		err = run.Finish(ctx, Failed)
+	} else if next, failure := j.postingWorld().advance(leased); next.outcome != "" {
+		err = run.Finish(ctx, next.outcome)
 	} else {
-		err = j.work(leased)
+		err = errors.Join(failure, run.Defer(ctx, next.until, next.reason))
 	}
 	if err != nil {
 		j.log.Warn("the task was left to another worker", "error", err)
 	}
 }
 
-// work makes one attempt, and decides what follows from its end. Its error is a failure to record that.
-func (j *job) work(ctx context.Context) error {
-	w := &postingWorld{pullWorld: j.pullWorld(j.App.Client(j.request.Installation, j.request.Pull.Repo), j.request.Pull.Number)}
+func (j *job) postingWorld() *postingWorld {
+	return &postingWorld{pullWorld: j.pullWorld(j.client(j.request.Installation, j.request.Pull.Repo), j.request.Pull.Number)}
+}
+
+// step is what follows an attempt: the task's end, or else a wait.
+type step struct {
+	outcome ledger.Outcome
+	until   time.Time
+	reason  string
+}
+
+// advance makes one attempt, and decides what follows from its end. Its error is a failure to record that.
+func (w *postingWorld) advance(ctx context.Context) (step, error) {
+	j := w.job
 	earlier, _ := Setbacks.In(j.run.Events())
 	var abandon *digest.Refusal
 	if len(earlier) > 0 {
 		abandon = earlier[len(earlier)-1].Abandon
 	}
 	if crashes := j.run.Crashes(); crashes > 2*mostCrashes {
-		return j.run.Finish(ctx, Failed)
+		return step{outcome: Failed}, nil
 	} else if crashes >= mostCrashes {
 		abandon = giveUp(j.id(), nil)
 		abandon.Message = fmt.Sprintf("%d workers died on it", crashes)
@@ -76,21 +90,21 @@ func (j *job) work(ctx context.Context) error {
 		if outcome != Ignored {
 			j.log.Info("task finished", "outcome", outcome, "tokens", j.run.Spent())
 		}
-		return j.run.Finish(ctx, outcome)
+		return step{outcome: outcome}, nil
 	case ctx.Err() != nil:
-		return j.run.Defer(ctx, time.Now(), "its worker shut down")
+		return step{until: time.Now(), reason: "its worker shut down"}, nil
 	case limited && time.Since(j.run.Task().Created) < longestWait:
 		at = time.Now().Add(max(time.Until(at), j.Backoff))
 		j.log.Info("waiting for "+whose, "until", at)
 		// This fails if it is GitHub that makes us wait; the ledger shows the wait either way.
 		_ = w.showProgress(ctx, "Waiting for "+whose, fmt.Sprintf("The review goes on at %s. What has been read is kept.", at.UTC().Format("15:04:05 MST")))
-		return j.run.Defer(ctx, at, whose)
+		return step{until: at, reason: whose}, nil
 	}
 
 	j.log.Warn("the task met an error", "error", err, "try", len(earlier)+1)
 	final := rejected(err) && !github.Refused(err, "pending review") || limited || errors.Is(err, errPanic)
 	if abandon != nil && final || len(earlier) >= mostDeliveries {
-		return j.run.Finish(ctx, Failed)
+		return step{outcome: Failed}, nil
 	}
 	pause := min(j.Backoff<<min(len(earlier), 20), longestBackoff)
 	most := mostSetbacks
@@ -101,10 +115,13 @@ func (j *job) work(ctx context.Context) error {
 		abandon, pause = giveUp(j.id(), err), 0
 	}
 	if err := Setbacks.Record(ctx, j.run, Setback{err.Error(), abandon}); err != nil {
-		return errors.Join(err, j.run.Defer(ctx, time.Now().Add(longestBackoff), "the ledger failed"))
+		return step{until: time.Now().Add(longestBackoff), reason: "the ledger failed"}, err
 	}
-	return j.run.Defer(ctx, time.Now().Add(pause), "another try after an error")
+	return step{until: time.Now().Add(pause), reason: "another try after an error"}, nil
 }
+
+// leads begin the comments that say what was not done.
+var leads = map[ledger.Kind]string{KindDescribe: "Description not written", KindChange: "everyline cannot read its settings"}
 
 var errPanic = errors.New("panic")
 
@@ -135,15 +152,21 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 	if abandon.Cause == digest.CauseStopped {
 		return Stopped, nil
 	}
+	if w.request.Origin == nil && (kind == KindDescribe || abandon.Cause == digest.CauseSettings) {
+		return Refused, w.notice(ctx, render.Refusal(leads[kind], abandon))
+	}
 	if w.request.Origin == nil {
 		w.log.Warn("the event was not dealt with", "reason", abandon.Message)
 		return Refused, nil
 	}
-	return Refused, w.reply(ctx, "refusal", render.Refusal("Not done", abandon))
+	return Refused, w.reply(ctx, "refusal", render.Refusal(cmp.Or(leads[kind], "Not done"), abandon))
 }
 
 func (w *postingWorld) carryOut(ctx context.Context, kind ledger.Kind) (ledger.Outcome, error) {
 	switch kind {
+	case KindDescribe:
+		_, outcome, err := w.describePull(ctx)
+		return outcome, err
 	case KindAsk:
 		return Done, w.ask(ctx)
 	case KindDismiss:

@@ -50,15 +50,11 @@ func (c evalCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	s.model.Patience = terminalPatience
-	engine, err := p.newEngine(s)
-	if err == nil {
-		err = p.equip(engine, s)
-	}
+	engine, err := p.terminalEngine(s)
 	if err != nil {
 		return err
 	}
-	s.model.Model = cmp.Or(c.Judge, s.model.Model)
+	s.model.Model, s.model.Patience = cmp.Or(c.Judge, s.model.Model), terminalPatience
 	judge, err := p.newModel(s.model)
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ func reviewer(r llmtest.Request) llmtest.Answer {
 	switch {
 	case r.Submit() == "submit_verification":
 		return llmtest.Call(r.Submit(), `{"confirmed":true,"reason":"","quote":""}`)
+	case r.Submit() == "submit_pr_description":
+		return llmtest.Call(r.Submit(), `{"title":"Change things","summary":"Changes things.","tour":[],"risks":[]}`)
 	case r.Submit() == "submit_match":
 		return llmtest.Call(r.Submit(), `{"match":true,"reason":""}`)
 	case unit && strings.Contains(r.Text(), "unreadable"):

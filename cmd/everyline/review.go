@@ -4,15 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 
 	"github.com/schollz/progressbar/v3"
 
 	"everyline/agents/policy"
 	"everyline/agents/report"
-	"everyline/bot/github"
 	"everyline/bot/render"
 	"everyline/bot/task"
 	"everyline/digest"
@@ -37,16 +34,13 @@ func (c reviewCommand) Run(p *process) error {
 	if c.JSON && c.SARIF == "-" {
 		return misuse("--json and --sarif - both print to standard output; give --sarif a file")
 	}
-	engine, err := p.newEngine(s)
-	if err != nil {
-		return err
-	}
-	order, err := c.order(p, s)
+	order, err := p.order(s, c.Pull, c.rangeFlags, c.Post)
+	order.Effort, order.Fresh = c.Effort, c.Fresh
 	if _, usage := errors.AsType[usageError](err); usage {
 		return err
 	}
 	if c.Preview {
-		return c.preview(p, engine, order, s.model.Window, err)
+		return c.preview(p, s, order, err)
 	}
 
 	// The file is opened first, so that a bad path costs no review.
@@ -56,9 +50,9 @@ func (c reviewCommand) Run(p *process) error {
 	}
 	result := report.Review{Files: []report.File{}, Findings: []report.Finding{}}
 	if err == nil {
-		s.model.Patience = terminalPatience
-		if err := p.equip(engine, s); err != nil {
-			return err
+		engine, failure := p.terminalEngine(s)
+		if failure != nil {
+			return failure
 		}
 		var done func()
 		engine.Progress, done = p.progress()
@@ -75,9 +69,9 @@ func (c reviewCommand) Run(p *process) error {
 		return failure
 	}
 	switch {
-	case result.Refusal != nil && result.Refusal.Cause == digest.CauseSettings:
-		return exitUsage
-	case result.Refusal != nil || err != nil:
+	case result.Refusal != nil:
+		return refusalStatus(result.Refusal)
+	case err != nil:
 		return exitIncomplete
 	case result.Verdict == report.RequestChanges:
 		return exitChanges
@@ -85,53 +79,14 @@ func (c reviewCommand) Run(p *process) error {
 	return nil
 }
 
-// order works out what is to be reviewed.
-func (c reviewCommand) order(p *process, s settings) (order task.Order, err error) {
-	order = task.Order{Post: c.Post, Effort: c.Effort, Fresh: c.Fresh}
-	switch {
-	case c.Pull == "" && c.Post:
-		return order, misuse("--post needs a pull request: everyline review 123 --post")
-	case c.Pull == "":
-		order.Local, err = c.pin(p, p.dir)
-		return order, err
-	case c.rangeFlags != rangeFlags{}:
-		return order, misuse("a pull request has its own range; leave out --base, --head, --staged and --uncommitted")
-	case c.Post && s.token == "":
-		return order, misuse("--post needs a token; set GITHUB_TOKEN or GH_TOKEN")
+func (c reviewCommand) preview(p *process, s settings, order task.Order, err error) error {
+	engine, failure := p.newEngine(s)
+	if failure != nil {
+		return failure
 	}
-	pull, err := s.endpoints.ParsePull(c.Pull, github.Repo{})
-	if errors.Is(err, github.ErrNoRepo) {
-		pull, err = s.endpoints.ParsePull(c.Pull, p.repoHere(s.endpoints))
-	}
-	if errors.Is(err, github.ErrOtherHost) {
-		err = fmt.Errorf("%w, which is %s; set GITHUB_SERVER_URL for another", err, s.endpoints.Server)
-	}
-	if err != nil {
-		return order, usageError{err}
-	}
-	order.GitHub, order.Number = github.NewTokenClient(s.endpoints, s.token, pull.Repo), pull.Number
-	return order, nil
-}
-
-// repoHere returns the repository that a bare number is in, if the checkout has a remote on this GitHub. A fork's
-// pull requests are in its upstream.
-func (p *process) repoHere(endpoints github.Endpoints) github.Repo {
-	var remotes map[string]string
-	if checkout, err := p.openCheckout(p.dir); err == nil {
-		remotes, _ = checkout.Remotes(p.ctx) // without any, the caller asks for the repository's name
-	}
-	for _, name := range append([]string{"upstream", "origin"}, slices.Sorted(maps.Keys(remotes))...) {
-		if repo, ok := endpoints.RepoOfRemote(remotes[name]); ok {
-			return repo
-		}
-	}
-	return github.Repo{}
-}
-
-func (c reviewCommand) preview(p *process, engine *task.Engine, order task.Order, window int, err error) error {
 	var plan report.Plan
 	if err == nil {
-		plan, err = engine.Preview(p.ctx, order, window)
+		plan, err = engine.Preview(p.ctx, order, s.model.Window)
 	}
 	if _, mistake := errors.AsType[*policy.SettingsError](err); mistake {
 		return usageError{err}

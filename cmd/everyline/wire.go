@@ -29,6 +29,15 @@ func (p *process) newEngine(s settings) (*task.Engine, error) {
 	}, err
 }
 
+// terminalEngine returns an engine for a process that runs its tasks itself.
+func (p *process) terminalEngine(s settings) (*task.Engine, error) {
+	engine, err := p.newEngine(s)
+	if s.model.Patience = terminalPatience; err == nil {
+		err = p.equip(engine, s)
+	}
+	return engine, err
+}
+
 func (p *process) equip(engine *task.Engine, s settings) (err error) {
 	if engine.Model, err = p.newModel(s.model); err == nil {
 		engine.Ledger, err = p.openLedger(s)

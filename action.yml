@@ -1,0 +1,52 @@
+name: everyline
+description: Review and describe whole pull requests, with no server.
+branding:
+  icon: list
+  color: green
+inputs:
+  model:
+    description: The model's name.
+    required: true
+  api-key:
+    description: The model provider's key.
+    required: false
+  base-url:
+    description: An OpenAI-compatible endpoint, if it is not OpenAI's.
+    required: false
+  redis-url:
+    description: A Redis for the ledger, which keeps readings for reuse and allows daily caps.
+    required: false
+  github-token:
+    description: The token to post with.
+    default: ${{ github.token }}
+runs:
+  using: composite
+  steps:
+    - id: source
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        echo "hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 shasum -a 256 | shasum -a 256 | cut -c1-32)" >> "$GITHUB_OUTPUT"
+    - id: cache
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/everyline-bin
+        key: everyline-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/setup-go@v5
+      with:
+        go-version: "1.26"
+        cache: false
+    - if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -trimpath -o "$RUNNER_TEMP/everyline-bin/everyline" ./cmd/everyline
+    - shell: bash
+      env:
+        EVERYLINE_MODEL: ${{ inputs.model }}
+        OPENAI_API_KEY: ${{ inputs.api-key }}
+        OPENAI_BASE_URL: ${{ inputs.base-url }}
+        REDIS_URL: ${{ inputs.redis-url }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+        EVERYLINE_DATA_DIR: ${{ runner.temp }}/everyline-data
+      # Status 1 is a request for changes. The check everyline/review carries that, and can be passed again.
+      run: '"$RUNNER_TEMP/everyline-bin/everyline" action || [ $? = 1 ]'

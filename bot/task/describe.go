@@ -1,0 +1,190 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"everyline/agents"
+	"everyline/agents/describe"
+	"everyline/agents/policy"
+	"everyline/agents/report"
+	"everyline/bot/github"
+	"everyline/bot/render"
+	"everyline/bot/render/markdown"
+	"everyline/digest"
+	"everyline/ledger"
+)
+
+// Descriptions holds what a task wrote about each of its targets.
+var Descriptions = ledger.NewTopic[report.Description]("description")
+
+var errBodyFull = usage("the pull request's own text leaves no room for a description", "Shorten it, and ask again.")
+
+// describe has the agent describe a target, unless an earlier worker did.
+func (j *job) describe(ctx context.Context, w subject, t Target) (report.Description, error) {
+	description, done, err := last(Descriptions, j.sinceTarget())
+	if done || err != nil {
+		return description, err
+	}
+	source, err := j.open(ctx, w, t)
+	if err != nil {
+		return description, err
+	}
+	request := describe.Request{Source: source, Progress: j.Progress}
+	if request.Brief, err = w.brief(ctx); err != nil {
+		return description, err
+	}
+	var runner agents.Runner
+	if runner, request.Budget, err = j.runner(ctx, w.scope(), source.Policy.Settings.Review); err != nil {
+		return description, err
+	}
+	if description, err = describe.Run(ctx, runner, request); err != nil {
+		return description, err
+	}
+	if err := Descriptions.Record(ctx, j.run, description); err != nil {
+		return description, err
+	}
+	return description, j.checkpointEvidence(ctx, "described "+digest.Count(description.Totals.Files, "file"))
+}
+
+// describePull puts a description of the pull request as it now is into its body.
+func (w *postingWorld) describePull(ctx context.Context) (report.Description, ledger.Outcome, error) {
+	var description report.Description
+	// One at a time, so that the description of an older head is never the last to be written.
+	unlock, err := w.run.Lock(ctx, ledger.Key("body/"+w.scope()))
+	if err != nil {
+		return description, Failed, err
+	}
+	defer unlock()
+	err = w.stoppable(ctx, func(ctx context.Context) error {
+		t, err := w.target(ctx, w.pullWorld)
+		for err == nil {
+			if err = w.wanted(ctx, t); err == nil {
+				description, err = w.describe(ctx, w.pullWorld, t)
+			}
+			if err != nil || t.Revision >= maxRevisions {
+				break
+			}
+			if err = w.unmoved(ctx, t); !moved(err) {
+				break
+			}
+			t, err = w.job.pin(ctx, w.pullWorld, &t)
+		}
+		return err
+	})
+	if err == nil {
+		err = w.writeDescription(ctx, description)
+	}
+	if errors.Is(err, errUnwanted) {
+		return description, Ignored, nil
+	}
+	return description, Done, err
+}
+
+var errUnwanted = errors.New("the body is not ours to write")
+
+// wanted fails with errUnwanted if nobody asked, and the body as it now is gives no cause.
+func (w *postingWorld) wanted(ctx context.Context, t Target) error {
+	pull, err := w.current(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = w.bodyToWrite(ctx, pull, t)
+	return err
+}
+
+func (w *postingWorld) bodyToWrite(ctx context.Context, pull github.Pull, t Target) (body render.Body, err error) {
+	body = render.ParseBody(pull.Body)
+	wanted := true
+	switch when := w.request.Describe; {
+	case when == "":
+	case !pull.Open || body.Edited() || body.Describes(t.Range):
+		wanted = false
+	case body.Block != "":
+	case !w.request.Opened: // a block that someone removed stays away
+		wanted = false
+	case when == policy.DescribeEmpty && body.Theirs() != "":
+		wanted, err = w.isTemplate(ctx, t, body.Theirs())
+	}
+	if err == nil && !wanted {
+		err = errUnwanted
+	}
+	return body, err
+}
+
+// isTemplate reports whether a text is one of the repository's pull request templates, with nothing filled in.
+func (w *postingWorld) isTemplate(ctx context.Context, t Target, text string) (bool, error) {
+	repo, err := w.pullWorld.open(ctx, t)
+	if err != nil {
+		return false, err
+	}
+	templates, err := policy.ReadTexts(ctx, repo.Tree(t.Trusted), func(p digest.Path) bool {
+		name := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(string(p)), ".github/"), "docs/")
+		return slices.Contains([]string{path.Dir(name), strings.TrimSuffix(name, path.Ext(name))}, "pull_request_template")
+	})
+	for _, template := range templates {
+		if agents.Squeeze(template) == agents.Squeeze(text) {
+			return true, nil
+		}
+	}
+	return false, err
+}
+
+// writeDescription reads the body at the last moment, as GitHub has no conditional write, and changes only our block.
+func (w *postingWorld) writeDescription(ctx context.Context, d report.Description) error {
+	t, _, err := last(Targets, w.run.Events())
+	if err != nil {
+		return err
+	}
+	// draw reads the body, and fits the description to the room in it.
+	draw := func(ctx context.Context) (github.Pull, string, error) {
+		pull, err := w.current(ctx)
+		text, fits := w.page(t.Range).Description(d, render.ParseBody(pull.Body).Room())
+		if err == nil && !fits {
+			err = errBodyFull
+		}
+		return pull, text, err
+	}
+	_, err = perform(ctx, w.job, ledger.Effect[none]{
+		Key: ledger.Key(fmt.Sprintf("description/%d", t.Revision)), Kind: "description", Detail: t.Range.String(),
+		Find: func(ctx context.Context) (none, bool, error) {
+			pull, text, err := draw(ctx)
+			return none{}, render.ParseBody(pull.Body).Inside() == text, err
+		},
+		Send: func(ctx context.Context) (none, error) {
+			for kept := ""; ; {
+				var body render.Body
+				pull, text, err := draw(ctx)
+				if err == nil {
+					body, err = w.bodyToWrite(ctx, pull, t)
+				}
+				if err == nil && (body.Block == "" || !body.Edited() || body.Inside() == kept) {
+					return none{}, w.github.SetBody(ctx, w.number, body.With(render.Block(text, t.Range)))
+				}
+				if kept = body.Inside(); err == nil {
+					err = w.keepEdit(ctx, kept)
+				}
+				if err != nil {
+					return none{}, unsent{err}
+				}
+			}
+		},
+	})
+	return err
+}
+
+// unsent marks the error of an effect that was never sent.
+type unsent struct{ error }
+
+func (unsent) Rejected() bool  { return true }
+func (u unsent) Unwrap() error { return u.error }
+
+// keepEdit saves a block that a person edited, before the description that was asked for takes its place.
+func (w *postingWorld) keepEdit(ctx context.Context, text string) error {
+	return w.comment(ctx, w.conversation(), "edited/"+render.Fingerprint(text),
+		"The description had been edited by hand. This is how it read before it was replaced:\n\n"+markdown.Excerpt(text))
+}
