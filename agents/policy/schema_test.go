@@ -40,7 +40,7 @@ func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 	}
 	for _, text := range []string{
 		sample, "review:", "review: {exclude: vendor/, instructions: [Be brief.]}", "review: {instructions: {paths: a, text: b}}",
-		"reveiw: {}", "review: {fail_on: grave}", "review: {auto: maybe}", "review: {daily_tokens: -1}", "review: {instructions: [{paths: a}]}",
+		"reviews: {}", "review: {fail_on: grave}", "review: {auto: maybe}", "review: {daily_tokens: -1}", "review: {instructions: [{paths: a}]}",
 		"describe: {when: sometimes}", "describe: never",
 	} {
 		var value any

@@ -49,7 +49,7 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 	if err != nil {
 		return result, err
 	}
-	result.Notes = append(mistakes, p.notes()...)
+	result.Notes = slices.Concat(mistakes, p.notes())
 	refusal, err := p.admit(ctx, runner)
 	if refusal != nil || err != nil {
 		markRead(result.Files, nil, "the review was refused before its first request")

@@ -38,7 +38,7 @@ func wantCheck(t *testing.T, runs []github.CheckRun, want github.Conclusion) {
 func TestTheActionRemembersOnGitHub(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, nil, buggy)
-	_, repo := s.onGitHub()
+	repo := s.onGitHub()
 	push := func(name string) {
 		if _, err := repo.Commit("change", "", map[string]string{name: "var y = 1\n"}); err != nil {
 			t.Fatal(err)
@@ -79,7 +79,7 @@ func TestTheActionRemembersOnGitHub(t *testing.T) {
 func TestTheActionRefusesWhatItCannotHonour(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, files{".github/everyline.yml": "review: {daily_tokens: 1000000}"}, buggy)
-	_, repo := s.onGitHub()
+	repo := s.onGitHub()
 	for comment, want := range map[string]string{"agent:review": "REDIS_URL", "agent:stop": "Cancel its run"} {
 		s.job(repo, exitIncomplete)(repo.Comment(1, standin.Maintainer, comment))
 		comments := repo.Comments(1)
@@ -132,7 +132,7 @@ func TestDescribePrintsOnlyTheBody(t *testing.T) {
 	contains(t, out.stderr, "Title: Change things")
 	contains(t, s.run(exitIncomplete, "describe", "--base", "HEAD").stderr, "no changes")
 
-	_, repo := s.onGitHub()
+	repo := s.onGitHub()
 	contains(t, s.run(exitDone, "describe").stdout, "/example/shop/blob/")
 	holds(t, s.run(exitDone, "describe", "1", "--json").stdout, "summary", "Changes things.", "tour.0.path", "bug.go")
 	if repo.Issue(1).Body != "" {

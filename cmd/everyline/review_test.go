@@ -90,7 +90,7 @@ func TestPreviewAndBudgetNeedNoModel(t *testing.T) {
 }
 
 // onGitHub puts the shell's change on a local GitHub, as pull request 1 of a repository that it has as its origin.
-func (s *shell) onGitHub() (*standin.Server, *standin.Repo) {
+func (s *shell) onGitHub() *standin.Repo {
 	s.t.Helper()
 	hub, err := standin.Start(s.t.TempDir())
 	if err != nil {
@@ -109,13 +109,13 @@ func (s *shell) onGitHub() (*standin.Server, *standin.Repo) {
 	}
 	s.Git("remote", "add", "origin", hub.Endpoints().Remote(repo.Name()))
 	s.set("GITHUB_SERVER_URL="+hub.Endpoints().Server, "GH_TOKEN="+hub.Token(standin.Maintainer))
-	return hub, repo
+	return repo
 }
 
 func TestNothingIsPostedWithoutPost(t *testing.T) {
 	t.Parallel()
 	s := newShell(t, nil, buggy)
-	_, repo := s.onGitHub()
+	repo := s.onGitHub()
 	contains(t, s.run(exitChanges, "review", "1").stdout, "GitHub counts 1 file")
 	if reviews, statuses := repo.Reviews(1), repo.Statuses(repo.Tip("change")); len(reviews)+len(statuses) > 0 {
 		t.Fatalf("posted %v and %v", reviews, statuses)
@@ -130,7 +130,7 @@ func TestNothingIsPostedWithoutPost(t *testing.T) {
 func TestMistakesSayWhatToSet(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct{ env, args, want string }{
-		{"", "reveiw", `"review"`},
+		{"", "reviw", `"review"`},
 		{"", "digest --base=--output=x", "must not start with '-'"},
 		{"", "digest --base nowhere", "no such commit"},
 		{"", "review --staged --head HEAD", "can't be used together"},
