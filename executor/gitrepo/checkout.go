@@ -56,7 +56,7 @@ func OpenCheckout(ctx context.Context, exec executor.Executor, dir string, envir
 		GitDir: facts[2], user: user, shallow: facts[0] == "true",
 	}
 	if err = create(own, facts[1]); err == nil {
-		err = os.WriteFile(filepath.Join(own, "objects/info/alternates"), []byte(objects+"\n"), 0o600)
+		err = os.WriteFile(filepath.Join(own, "objects/info/alternates"), []byte(objects+"\n"), 0o644)
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Close())

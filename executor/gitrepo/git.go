@@ -1,8 +1,10 @@
-// Package gitrepo reads pinned commits with the git program, always through an Executor.
+// Package gitrepo reads pinned commits with the git program, always through an Executor, and writes and pushes new
+// ones with go-git.
 //
 // Diffs and searches run in a bare repository of our own, with no outside configuration, attributes, hooks or
 // drivers, so that nothing in a change, and nothing in the user's settings, alters how it is measured. On a server
-// that repository is a Mirror. For a user's Checkout it is a temporary one that borrows their objects.
+// that repository is a Mirror. For a user's Checkout it is a temporary one that borrows their objects. New
+// commits go into a Scratch repository, which borrows from either and is removed after use.
 //
 // A git failure is always an error, never an empty answer. Tokens reach git through its environment only.
 package gitrepo
@@ -149,10 +151,14 @@ const ownConfig = `[core]
 `
 
 // create lays out an empty bare repository in dir. Its HEAD names a branch that never exists, so that no version
-// of git finds attributes or submodule settings there.
+// of git finds attributes or submodule settings there. Only dir itself is private: a sandbox that runs as another user
+// is shown the objects.
 func create(dir, objectFormat string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
 	for _, folder := range []string{"objects/info", "refs", "info"} {
-		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o755); err != nil {
 			return err
 		}
 	}
