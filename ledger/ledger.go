@@ -10,6 +10,7 @@
 //     effects, spending and published values are derived from it.
 //   - An effect's intent is stored before it is sent, and after an unknown
 //     outcome it is looked for before it is sent again.
+//   - Only Remove deletes a task, and it takes nothing that another has written.
 //   - Every record carries a format version, and large values are re-hashed
 //     when they are read.
 //

@@ -3,16 +3,20 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Filter selects tasks. The zero value selects all.
 type Filter struct {
 	Subject Subject
 	Repo    string
+	Tenant  Tenant
 	// Unfinished leaves out tasks that are Done.
 	Unfinished bool
 	// Before continues a listing after its last task.
 	Before TaskID
+	// After ends a listing before that task.
+	After TaskID
 	// Limit is the most tasks to return; 0 means no limit.
 	Limit int
 }
@@ -44,12 +48,13 @@ func (l *Ledger) List(ctx context.Context, f Filter) ([]Task, error) {
 		if err != nil {
 			return nil, fmt.Errorf("list tasks: %w", err)
 		}
+		ids = slices.DeleteFunc(ids, func(id TaskID) bool { return id <= f.After })
 		tasks, err := l.readTasks(ctx, ids)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range tasks {
-			if f.Repo != "" && t.Repo != asStored(f.Repo) || f.Unfinished && t.Status == Done {
+			if f.Repo != "" && t.Repo != asStored(f.Repo) || f.Tenant != "" && t.Tenant != asStored(f.Tenant) || f.Unfinished && t.Status == Done {
 				continue
 			}
 			if found = append(found, t); len(found) == f.Limit {
@@ -64,6 +69,9 @@ func (l *Ledger) List(ctx context.Context, f Filter) ([]Task, error) {
 }
 
 func (l *Ledger) readTasks(ctx context.Context, ids []TaskID) ([]Task, error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
 	rows, err := l.store.Rows(ctx, ids)
 	if err != nil {
 		return nil, fmt.Errorf("read tasks: %w", err)
@@ -88,6 +96,8 @@ func (f Filter) index() Name {
 		return joinName(scope, "subject", string(asStored(f.Subject)))
 	case f.Repo != "":
 		return joinName(scope, "repo", asStored(f.Repo))
+	case f.Tenant != "":
+		return joinName(scope, "tenant", string(asStored(f.Tenant)))
 	default:
 		return joinName(scope)
 	}
@@ -101,6 +111,9 @@ func (s Spec) indexes(unfinished bool) []Name {
 	}
 	if s.Repo != "" {
 		names = append(names, Filter{Unfinished: unfinished, Repo: s.Repo}.index())
+	}
+	if s.Tenant != "" {
+		names = append(names, Filter{Unfinished: unfinished, Tenant: s.Tenant}.index())
 	}
 	return names
 }

@@ -173,3 +173,12 @@ func (l *Ledger) Stop(ctx context.Context, id TaskID, reason string) error {
 	}
 	return nil
 }
+
+// Depth counts a lane's tasks that are queued, waiting or running.
+func (l *Ledger) Depth(ctx context.Context, lane Lane) (int64, error) {
+	depth, err := l.store.Depth(ctx, lane)
+	if err != nil {
+		return 0, fmt.Errorf("measure the %s queue: %w", lane, err)
+	}
+	return depth, nil
+}

@@ -29,12 +29,21 @@ type Store interface {
 	// task due if it is waiting or its present holder goes on to defer it.
 	// It returns ErrNotFound for an unknown task.
 	Stop(ctx context.Context, id TaskID, reason string) error
+	// Remove deletes a task that has ended, takes it out of the indexes, and
+	// frees its key. A value goes with the last task that set it, and a chunk
+	// with the last of the tasks that committed it.
+	Remove(ctx context.Context, id TaskID, indexes []Name) error
+	// Swap sets a value that belongs to no task, or returns ErrChanged if it is
+	// not old. An empty old stands for no value.
+	Swap(ctx context.Context, name Name, old, data []byte) error
 
 	// Rows returns those of the tasks that exist, in the order given.
 	Rows(ctx context.Context, ids []TaskID) ([]Row, error)
 	// Index returns an index's greatest IDs, descending. If before is not
 	// empty, they are all less than it.
 	Index(ctx context.Context, index Name, before TaskID, limit int) ([]TaskID, error)
+	// Depth counts a lane's unfinished tasks.
+	Depth(ctx context.Context, lane Lane) (int64, error)
 	// Log returns a task's entries in order.
 	Log(ctx context.Context, id TaskID) ([][]byte, error)
 	// Value returns a named value, or ErrNotFound.
@@ -48,7 +57,8 @@ type Store interface {
 	Close() error
 }
 
-// KeyRetention is the least time for which a Store remembers a task's key.
+// KeyRetention is the least time for which a Store remembers the key of a task
+// that is not removed.
 const KeyRetention = 14 * 24 * time.Hour
 
 // ErrLocked is a Store's answer to a Commit that names another holder's lock.
@@ -127,7 +137,7 @@ type Value struct {
 	Data []byte
 }
 
-// Chunk is a piece of a large value. A chunk that is already stored is skipped.
+// Chunk is a piece of a large value. One that is already stored only gains a user.
 type Chunk struct {
 	Hash Hash
 	Data []byte

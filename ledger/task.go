@@ -19,6 +19,9 @@ type Kind string
 // Subject is what a task is about, such as "owner/repo#12".
 type Subject string
 
+// Tenant is whom a task is run for, such as one installation of an App.
+type Tenant string
+
 // Key is a stable name that the caller chooses.
 type Key string
 
@@ -67,6 +70,7 @@ type Spec struct {
 	Key     Key     `json:"key,omitempty"`
 	Kind    Kind    `json:"kind"`
 	Lane    Lane    `json:"lane"` // default Work
+	Tenant  Tenant  `json:"tenant,omitempty"`
 	Repo    string  `json:"repo,omitempty"`
 	Subject Subject `json:"subject,omitempty"`
 	World   World   `json:"world"` // default Live
@@ -80,6 +84,7 @@ type Task struct {
 	ID TaskID `json:"task"`
 	Spec
 	// Predecessor is the previous task of the same Subject, Kind and World.
+	// It may have been removed.
 	Predecessor TaskID    `json:"predecessor,omitempty"`
 	Status      Status    `json:"status"`
 	Outcome     Outcome   `json:"outcome,omitempty"`

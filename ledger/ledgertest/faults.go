@@ -47,6 +47,20 @@ func (f *faultyStore) Acquire(ctx context.Context, a ledger.Acquisition) (ledger
 	return f.Store.Acquire(ctx, a)
 }
 
+func (f *faultyStore) Remove(ctx context.Context, id ledger.TaskID, indexes []ledger.Name) error {
+	if f.repeat.Load() {
+		_ = f.Store.Remove(ctx, id, indexes)
+	}
+	return f.Store.Remove(ctx, id, indexes)
+}
+
+func (f *faultyStore) Swap(ctx context.Context, name ledger.Name, old, data []byte) error {
+	if f.repeat.Load() {
+		_ = f.Store.Swap(ctx, name, old, data)
+	}
+	return f.Store.Swap(ctx, name, old, data)
+}
+
 func (f *faultyStore) Commit(ctx context.Context, c ledger.Commit) (string, error) {
 	c.Serial *= 2 // leaves the odd serials to expire
 	f.commits.Add(1)

@@ -27,7 +27,7 @@ type Connect func(ctx context.Context) (ledger.Store, error)
 // Run tests a Store against the contract.
 func Run(t *testing.T, open Open) {
 	for _, group := range [][]contract{
-		queueContracts, leaseContracts, eventContracts, budgetContracts, effectContracts, faultContracts,
+		queueContracts, leaseContracts, eventContracts, budgetContracts, effectContracts, faultContracts, removalContracts,
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {

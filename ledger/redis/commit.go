@@ -33,7 +33,7 @@ func (s *Store) Commit(ctx context.Context, commit ledger.Commit) (stopReason st
 
 func commitCall(commit ledger.Commit) *call {
 	c := &call{}
-	c.key(taskKey(commit.Task), logKey(commit.Task), chunkBytesKey)
+	c.key(taskKey(commit.Task), logKey(commit.Task), valuesKey(commit.Task), chunksKey(commit.Task), chunkUsersKey, chunkBytesKey)
 	c.text(string(commit.Task))
 	c.number(int64(commit.Fence))
 	c.number(commit.Serial)
@@ -65,4 +65,17 @@ func commitCall(commit ledger.Commit) *call {
 		}
 	})
 	return c
+}
+
+// Swap implements ledger.Store.
+func (s *Store) Swap(ctx context.Context, name ledger.Name, old, data []byte) error {
+	c := &call{}
+	c.key(valueKey(name))
+	c.bytes(old)
+	c.bytes(data)
+	swapped, err := s.run(ctx, swapScript, c).Bool()
+	if err == nil && !swapped {
+		return ledger.ErrChanged
+	}
+	return err
 }

@@ -18,7 +18,7 @@ const blockTime = 45 * time.Second
 // Create implements ledger.Store.
 func (s *Store) Create(ctx context.Context, t ledger.NewTask) (ledger.Created, error) {
 	c := &call{}
-	c.key(taskKey(t.ID), logKey(t.ID))
+	c.key(taskKey(t.ID), logKey(t.ID), valuesKey(t.ID))
 	c.text(string(t.ID))
 	c.bytes(t.Header)
 	c.bytes(t.Summary)
@@ -114,4 +114,9 @@ func (s *Store) Stop(ctx context.Context, id ledger.TaskID, reason string) error
 	c.text(reason)
 	c.optionalLane(ledger.Lane(lane))
 	return s.run(ctx, stopScript, c).Err()
+}
+
+// Depth implements ledger.Store.
+func (s *Store) Depth(ctx context.Context, lane ledger.Lane) (int64, error) {
+	return s.client.XLen(ctx, queueKey(lane)).Result()
 }

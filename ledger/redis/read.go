@@ -87,7 +87,7 @@ func (s *Store) Log(ctx context.Context, id ledger.TaskID) ([][]byte, error) {
 
 // Value implements ledger.Store.
 func (s *Store) Value(ctx context.Context, name ledger.Name) ([]byte, error) {
-	data, err := s.client.Get(ctx, valueKey(name)).Bytes()
+	data, err := s.client.HGet(ctx, valueKey(name), "data").Bytes()
 	return data, orNotFound(err)
 }
 

@@ -3,10 +3,13 @@
 // Redis's clock. It is as durable as the server's persistence, and the server
 // must not evict keys.
 //
-// Every key begins with "everyline:". They last for ever unless noted.
+// Every key begins with "everyline:". They last until their task is removed,
+// unless noted.
 //
-//	task:ID       hash: header, summary, status, lease and stop request
+//	task:ID       hash: header, summary, key, status, lease and stop request
 //	log:ID        list: the task's entries
+//	values:ID     set: the keys of the values that the task has set
+//	chunks:ID     set: the keys of the chunks that the task has written
 //	key:KEY       string: the task that has this key; for ledger.KeyRetention
 //	queue:LANE    stream with the consumer group "workers": one entry a task,
 //	              deleted when the task is done
@@ -15,8 +18,10 @@
 //	wake:LANE     stream of one entry, replaced when a task is added or becomes
 //	              due sooner; idle workers block on it instead of polling
 //	index:NAME    sorted set: task IDs in lexical order
-//	value:NAME    string: a published value, or the last task of a line
+//	value:NAME    hash: a published or shared value, or the last task of a line,
+//	              and the task that set it; a shared value has none, and stays
 //	chunk:HASH    string: a compressed piece of a large value
+//	chunk-users   hash: for each chunk's key, how many tasks have written it
 //	chunk-bytes   string: the size of all chunks
 //	counter:NAME  string: a shared cap's total; until the cap expires
 //	lock:NAME     string: the holding task; until unlocked or its lease ends
@@ -106,10 +111,13 @@ func (s *Store) Close() error {
 const (
 	prefix        = "everyline:"
 	chunkBytesKey = prefix + "chunk-bytes"
+	chunkUsersKey = prefix + "chunk-users"
 )
 
 func taskKey(id ledger.TaskID) string   { return prefix + "task:" + string(id) }
 func logKey(id ledger.TaskID) string    { return prefix + "log:" + string(id) }
+func valuesKey(id ledger.TaskID) string { return prefix + "values:" + string(id) }
+func chunksKey(id ledger.TaskID) string { return prefix + "chunks:" + string(id) }
 func keyKey(key ledger.Key) string      { return prefix + "key:" + string(key) }
 func queueKey(lane ledger.Lane) string  { return prefix + "queue:" + string(lane) }
 func dueKey(lane ledger.Lane) string    { return prefix + "due:" + string(lane) }

@@ -137,3 +137,16 @@ func TestErrorsHideThePassword(t *testing.T) {
 	check(t, err)
 	check(t, store.Close())
 }
+
+func TestRemovalLeavesNoKeyEvenOnAFullServer(t *testing.T) {
+	l, client := start(t)
+	ctx := t.Context()
+	r, err := l.Begin(ctx, ledger.Spec{Key: "delivery", Kind: "review", Tenant: "o", Repo: "o/r", Subject: "o/r#1"})
+	check(t, err)
+	check(t, ledger.NewTopic[string]("note").Publish(ctx, r, "k", strings.Repeat("large ", 2000)))
+	check(t, errors.Join(r.Finish(ctx, "done"), client.ConfigSet(ctx, "maxmemory", "1").Err()))
+	check(t, l.Remove(ctx, r.Task().ID))
+	if keys, bytes := client.Keys(ctx, "*").Val(), client.Get(ctx, "everyline:chunk-bytes").Val(); len(keys) != 1 || bytes != "0" {
+		t.Errorf("left %q, and %q bytes of chunks", keys, bytes)
+	}
+}

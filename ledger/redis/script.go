@@ -22,12 +22,18 @@ var (
 	stopSource string
 	//go:embed lua/commit.lua
 	commitSource string
+	//go:embed lua/remove.lua
+	removeSource string
+	//go:embed lua/swap.lua
+	swapSource string
 
 	createScript  = goredis.NewScript(prelude + createSource)
 	nextScript    = goredis.NewScript(prelude + nextSource)
 	acquireScript = goredis.NewScript(prelude + acquireSource)
 	stopScript    = goredis.NewScript(prelude + stopSource)
 	commitScript  = goredis.NewScript(prelude + commitSource)
+	removeScript  = goredis.NewScript(prelude + removeSource)
+	swapScript    = goredis.NewScript(prelude + swapSource)
 )
 
 // call collects a script's KEYS and ARGV. Its methods mirror the readers in

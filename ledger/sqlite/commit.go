@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
@@ -59,21 +60,28 @@ func (tx txn) apply(c ledger.Commit, leaseEnd int64) error {
 		return err
 	}
 	for _, chunk := range c.Chunks {
-		if err := tx.addChunk(chunk); err != nil {
+		if err := tx.addChunk(c.Task, chunk); err != nil {
 			return err
 		}
 	}
 	for _, v := range c.Values {
-		if err := tx.setValue(v); err != nil {
+		if err := tx.setValue(c.Task, v); err != nil {
 			return err
 		}
 	}
-	for _, name := range c.Unindex {
-		if _, err := tx.Exec(`DELETE FROM indexes WHERE name = ? AND task = ?`, name, c.Task); err != nil {
-			return err
-		}
+	if err := tx.unindex(c.Task, c.Unindex); err != nil {
+		return err
 	}
 	return tx.appendLog(c.Task, c.Entries)
+}
+
+func (tx txn) unindex(id ledger.TaskID, indexes []ledger.Name) error {
+	for _, name := range indexes {
+		if _, err := tx.Exec(`DELETE FROM indexes WHERE name = ? AND task = ?`, name, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx txn) setLocks(c ledger.Commit, leaseEnd int64) error {
@@ -127,7 +135,10 @@ func (tx txn) charge(charges []ledger.Charge) error {
 	return nil
 }
 
-func (tx txn) addChunk(c ledger.Chunk) error {
+func (tx txn) addChunk(id ledger.TaskID, c ledger.Chunk) error {
+	if _, err := tx.Exec(`INSERT INTO chunk_users VALUES (?, ?) ON CONFLICT DO NOTHING`, id, c.Hash); err != nil {
+		return err
+	}
 	added, err := changedRow(tx.Exec(`INSERT INTO chunks VALUES (?, ?) ON CONFLICT DO NOTHING`, c.Hash, c.Data))
 	if err != nil || !added {
 		return err
@@ -142,9 +153,24 @@ func (tx txn) addChunk(c ledger.Chunk) error {
 	return nil
 }
 
-func (tx txn) setValue(v ledger.Value) error {
-	_, err := tx.Exec(`INSERT INTO named_values VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2`, v.Name, v.Data)
+func (tx txn) setValue(id ledger.TaskID, v ledger.Value) error {
+	_, err := tx.Exec(`INSERT INTO named_values VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET task = ?2, data = ?3`, v.Name, id, v.Data)
 	return err
+}
+
+// Swap implements ledger.Store.
+func (s *Store) Swap(ctx context.Context, name ledger.Name, old, data []byte) error {
+	return s.write(ctx, func(tx txn) error {
+		var stored []byte
+		err := tx.QueryRow(`SELECT data FROM named_values WHERE name = ?`, name).Scan(&stored)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		if !bytes.Equal(stored, old) && !bytes.Equal(stored, data) {
+			return ledger.ErrChanged
+		}
+		return tx.setValue("", ledger.Value{Name: name, Data: data})
+	})
 }
 
 func (tx txn) appendLog(id ledger.TaskID, entries [][]byte) error {

@@ -56,7 +56,7 @@ func (tx txn) succeed(line ledger.Name, id ledger.TaskID) (previous ledger.TaskI
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return "", err
 	}
-	return previous, tx.setValue(ledger.Value{Name: line, Data: []byte(id)})
+	return previous, tx.setValue(id, ledger.Value{Name: line, Data: []byte(id)})
 }
 
 // Next implements ledger.Store.
@@ -124,4 +124,10 @@ func (s *Store) Stop(ctx context.Context, id ledger.TaskID, reason string) error
 			WHERE id = ? AND status <> 'done' AND stop_reason = ''`, reason, tx.now, id)
 		return err
 	})
+}
+
+// Depth implements ledger.Store.
+func (s *Store) Depth(ctx context.Context, lane ledger.Lane) (depth int64, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT count(*) FROM tasks WHERE lane = ? AND status <> 'done'`, lane).Scan(&depth)
+	return depth, err
 }

@@ -32,13 +32,24 @@ CREATE TABLE indexes (
 
 CREATE TABLE named_values (
     name TEXT PRIMARY KEY,
+    task TEXT NOT NULL,
     data BLOB NOT NULL
 ) STRICT;
+
+CREATE INDEX values_by_task ON named_values (task);
 
 CREATE TABLE chunks (
     hash TEXT PRIMARY KEY,
     data BLOB NOT NULL
 ) STRICT;
+
+CREATE TABLE chunk_users (
+    task TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (task, hash)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX users_by_chunk ON chunk_users (hash);
 
 CREATE TABLE chunk_bytes (
     total INTEGER NOT NULL

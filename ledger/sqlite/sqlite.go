@@ -1,7 +1,7 @@
 // Package sqlite stores a ledger in one SQLite file, which the processes of one
 // machine may share. A write is on disk before it returns (WAL, synchronous
-// FULL). The schema's version is the file's user_version, and times are Unix
-// milliseconds.
+// FULL), and what is deleted is overwritten. The schema's version is the file's
+// user_version, and times are Unix milliseconds.
 //
 // The tables:
 //
@@ -10,8 +10,10 @@
 //	              "queue" over the unfinished rows is the queue.
 //	entries       every task's log, in order of position
 //	indexes       the tasks in each named index
-//	named_values  published values, and the last task of each line
+//	named_values  published and shared values, and the last task of each line,
+//	              with the task that set each; a shared value has none
 //	chunks        compressed pieces of large values, by hash
+//	chunk_users   the tasks that have written each chunk
 //	chunk_bytes   one row: the size of all chunks
 //	counters      the shared caps' totals; expired rows go at the next charge
 //	locks         each lock's holder; a row past its expiry is free
@@ -77,7 +79,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	settings := url.Values{
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "secure_delete(ON)"},
 		"_txlock": {"immediate"},
 	}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())

@@ -1,6 +1,6 @@
 -- Returns {'ok', stop reason}, {'cap', the charge's index from 0}, or 'lost',
 -- 'locked' or 'full' with an empty string.
-local task, log, chunk_bytes = key(), key(), key()
+local task, log, its_values, its_chunks, chunk_users, chunk_bytes = key(), key(), key(), key(), key(), key()
 local id, fence, serial, lease, status, wait, summary = arg(), arg(), number(), number(), arg(), number(), arg()
 local l = flag() and lane()
 local entries, unindex, unlock, locks = list(arg), list(key), list(key), list(key)
@@ -48,9 +48,12 @@ lease_end = now + lease
 redis.call('HSET', task, 'status', status, 'serial', serial, 'lease_end', lease_end)
 if summary ~= '' then redis.call('HSET', task, 'summary', summary) end
 if #entries > 0 then redis.call('RPUSH', log, unpack(entries)) end
-for _, v in ipairs(values) do redis.call('SET', v.key, v.data) end
+for _, v in ipairs(values) do set_value(v.key, v.data, id, its_values) end
 for _, index in ipairs(unindex) do redis.call('ZREM', index, id) end
 for chunk, data in pairs(new_chunks) do redis.call('SET', chunk, data) end
+for _, c in ipairs(chunks) do
+  if redis.call('SADD', its_chunks, c.key) == 1 then redis.call('HINCRBY', chunk_users, c.key, 1) end
+end
 if total_bytes then redis.call('SET', chunk_bytes, total_bytes) end
 for name, counter in pairs(counters) do
   redis.call('SET', name, counter.total, 'KEEPTTL')

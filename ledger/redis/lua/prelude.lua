@@ -29,6 +29,12 @@ local function lane() return {queue = key(), due = key(), wake = key()} end
 -- wake makes every process that waits on the lane look at it again.
 local function wake(l) redis.call('XADD', l.wake, 'MAXLEN', 1, '*', 'changed', 1) end
 
+-- set_value makes a value the task's, and notes it in the task's set of values.
+local function set_value(value, data, id, its_values)
+  redis.call('HSET', value, 'data', data, 'task', id)
+  redis.call('SADD', its_values, value)
+end
+
 local GROUP = 'workers'
 
 local time = redis.call('TIME')
