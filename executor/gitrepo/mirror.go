@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -17,7 +16,8 @@ import (
 )
 
 // Mirror is our bare copy of one remote repository. It holds only the commits that were pinned, each under
-// refs/pins/ID, so a pinned commit is known to be whole and outlives a force-push.
+// refs/pins/ID, so a pinned commit is known to be whole and outlives a force-push. Whoever reads a mirror on a
+// Shelf must Hold it, from before Pin until the last read.
 type Mirror struct {
 	Repo
 	dir string
@@ -36,7 +36,11 @@ func NewMirror(exec executor.Executor, dir string, environ []string) *Mirror {
 	return &Mirror{Repo{store: g, own: g}, dir}
 }
 
-const pins = "refs/pins/"
+const (
+	pins = "refs/pins/"
+	// stamps is a folder with an empty file for each pin, whose time is when the pin was last asked for.
+	stamps = "pinned"
+)
 
 // Pin makes sure that the mirror holds the commits, with their history. It fetches them by id, not by name: the
 // refs of a pull request can lag behind its head, and those of a fork are not ours to read.
@@ -51,6 +55,11 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 	slices.Sort(wanted)
 	wanted = slices.Compact(wanted)
 
+	release, err := m.Hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
 	unlock, err := m.lock(ctx)
 	if err != nil {
 		return fmt.Errorf("open the mirror: %w", err)
@@ -62,10 +71,14 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 	}
 	var refspecs []string
 	for _, ref := range wanted {
+		commit := strings.TrimPrefix(ref, pins)
+		if err := touch(filepath.Join(m.dir, stamps, commit)); err != nil {
+			return fmt.Errorf("pin %s: %w", commit, err)
+		}
 		if !strings.Contains(held, ref) {
 			// Only a killed fetch leaves this lock file, as the mirror's own lock is ours.
 			_ = os.Remove(filepath.Join(m.dir, ref+".lock"))
-			refspecs = append(refspecs, strings.TrimPrefix(ref, pins)+":"+ref)
+			refspecs = append(refspecs, commit+":"+ref)
 		}
 	}
 	if len(refspecs) == 0 {
@@ -91,11 +104,8 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 
 // lock keeps other goroutines and processes from fetching at the same time, and creates the mirror if need be.
 func (m *Mirror) lock(ctx context.Context) (unlock func(), err error) {
-	if err := os.MkdirAll(filepath.Dir(m.dir), 0o700); err != nil {
-		return nil, err
-	}
 	lock := flock.New(m.dir + ".lock")
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 		return nil, err
 	}
 	if _, err = os.Stat(m.dir); os.IsNotExist(err) {
