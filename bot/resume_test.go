@@ -94,10 +94,13 @@ func TestAShutdownHandsTheTaskOn(t *testing.T) {
 	h.receive("the model", reached)
 	s.stop()
 	h.equal("status", h.tasks()[0].Status, ledger.Waiting)
+	checkpoints := h.history(task.KindReview).Checkpoints
+	h.equal("the last checkpoint", checkpoints[len(checkpoints)-1].Reason, "its worker shut down")
 	release()
 	h.serve()
 	h.settle()
 	p.wantReviews(1, "Approved")
+	h.lacks(fmt.Sprint(h.history(task.KindReview).Checkpoints), string(ledger.Recovery))
 }
 
 func TestATaskThatKillsEveryWorkerIsRefused(t *testing.T) {

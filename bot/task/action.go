@@ -57,7 +57,7 @@ func (e *Engine) submitToJob(ctx context.Context, spec ledger.Spec) (ledger.Task
 func (e *Engine) workHere(run *ledger.Run) ledger.Outcome {
 	leased, release := e.lease(e.Job.ctx, run)
 	defer release()
-	j, err := e.newJob(run)
+	j, err := e.newJob(leased, run)
 	var next step
 	for w := j.postingWorld(); err == nil; {
 		if next, err = w.advance(leased); err != nil || next.outcome != "" {

@@ -99,7 +99,7 @@ func (e *Engine) direct(ctx context.Context, kind ledger.Kind, o Order, try atte
 	}
 	leased, release := e.lease(ctx, run)
 	defer release()
-	j, err := e.newJob(run)
+	j, err := e.newJob(leased, run)
 	if err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func (e *Engine) Describe(ctx context.Context, o Order) (result Described, err e
 // Preview returns what Review would do with a model of that window. It uses neither the model nor the ledger.
 func (e *Engine) Preview(ctx context.Context, o Order, window int) (report.Plan, error) {
 	o.Post = false
-	w := (&job{Engine: e, log: e.Log}).worldOf(o)
+	w := (&job{Engine: e, life: ctx, log: e.Log}).worldOf(o)
 	t, err := w.pin(ctx, nil)
 	if err != nil {
 		return report.Plan{}, err

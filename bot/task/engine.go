@@ -17,6 +17,7 @@ import (
 
 	"everyline/agents"
 	"everyline/bot/github"
+	"everyline/digest"
 	"everyline/executor"
 	"everyline/ledger"
 )
@@ -55,15 +56,17 @@ type Limits struct {
 // job is one leased task.
 type job struct {
 	*Engine
+	life    context.Context // ends when this process is done with the task
 	run     *ledger.Run
 	request Request
 	log     *slog.Logger
-	warned  sync.Map // the model errors that were logged
+	warned  sync.Map     // the model errors that were logged
+	refused digest.Cause // why the latest attempt was refused, if it was
 }
 
-func (e *Engine) newJob(run *ledger.Run) (*job, error) {
+func (e *Engine) newJob(life context.Context, run *ledger.Run) (*job, error) {
 	task := run.Task()
-	j := &job{Engine: e, run: run, log: e.Log.With("task", task.ID, "kind", task.Kind, "subject", task.Subject)}
+	j := &job{Engine: e, life: life, run: run, log: e.Log.With("task", task.ID, "kind", task.Kind, "subject", task.Subject)}
 	if err := json.Unmarshal(task.Request, &j.request); err != nil {
 		return j, fmt.Errorf("read the request of task %s: %w", task.ID, err)
 	}

@@ -3,9 +3,6 @@ package task
 import (
 	"context"
 	"fmt"
-	"net/url"
-	"path/filepath"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -29,18 +26,6 @@ type pullWorld struct {
 
 func (j *job) pullWorld(client *github.Client, number int) *pullWorld {
 	return &pullWorld{job: j, github: client, number: number}
-}
-
-// Mirror returns our copy of a repository, once it holds the commits.
-func (e *Engine) Mirror(ctx context.Context, client *github.Client, commits ...digest.ObjectID) (*gitrepo.Repo, error) {
-	mirror := gitrepo.NewMirror(e.Exec, filepath.Join(e.MirrorDir, e.host(), client.Repo().Key()+".git"), e.Environ)
-	return &mirror.Repo, mirror.Pin(ctx, gitrepo.Remote{URL: e.Endpoints.Remote(client.Repo()), Token: client.GitToken}, commits...)
-}
-
-// host names our GitHub in a form that is safe as a folder's name.
-func (e *Engine) host() string {
-	_, address, _ := strings.Cut(e.Endpoints.Server, "://")
-	return url.QueryEscape(strings.ToLower(address))
 }
 
 func (w *pullWorld) scope() string { return w.scopeOf(w.number) }
@@ -99,7 +84,7 @@ func (w *pullWorld) trusted(ctx context.Context) (digest.ObjectID, error) {
 }
 
 func (w *pullWorld) open(ctx context.Context, t Target) (*gitrepo.Repo, error) {
-	return w.Mirror(ctx, w.github, t.Range.Head, t.Base, t.Trusted)
+	return w.mirror(ctx, w.github, t.Range.Head, t.Base, t.Trusted)
 }
 
 // gate asks GitHub for its account of the pull request, and once more if that does not agree with ours.

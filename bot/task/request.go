@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"everyline/agents/policy"
 	"everyline/bot/github"
@@ -80,7 +81,13 @@ func (e *Engine) Submit(ctx context.Context, key ledger.Key, kind ledger.Kind, r
 	if spec.Key = key; e.Job != nil {
 		return e.submitToJob(ctx, spec)
 	}
+	spec.Tenant = TenantOf(r.Installation)
 	return e.Ledger.Submit(ctx, spec)
+}
+
+// TenantOf names an installation in the ledger.
+func TenantOf(installation github.InstallationID) ledger.Tenant {
+	return ledger.Tenant(fmt.Sprint("installation/", installation))
 }
 
 func (e *Engine) spec(kind ledger.Kind, repo string, subject ledger.Subject, r Request) ledger.Spec {

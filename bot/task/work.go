@@ -38,24 +38,30 @@ type Setback struct {
 	Abandon *digest.Refusal `json:"abandon,omitempty"`
 }
 
-// Work runs a claimed task until it is finished or handed back to the queue. When ctx ends, the task is released
-// for another worker.
-func (e *Engine) Work(ctx context.Context, run *ledger.Run) {
+// Work runs a claimed task until it is finished or handed back to the queue. When ctx ends, the task gets a
+// checkpoint and is released for another worker. If the outcome is Refused, Work returns the cause.
+func (e *Engine) Work(ctx context.Context, run *ledger.Run) digest.Cause {
 	leased, release := until(ctx, run.Lost(), ledger.ErrLeaseLost)
 	defer release()
-	j, err := e.newJob(run)
+	j, err := e.newJob(leased, run)
 	if err != nil {
 		j.log.Error("the task cannot be read", "error", err)
 		err = run.Finish(ctx, Failed)
 	} else if next, failure := j.postingWorld().advance(leased); next.outcome != "" {
 		err = run.Finish(ctx, next.outcome)
 	} else {
-		err = errors.Join(failure, run.Defer(ctx, next.until, next.reason))
+		if ctx.Err() != nil {
+			_, err = run.Checkpoint(context.WithoutCancel(ctx), ledger.Continue, shutDown, nil)
+		}
+		err = errors.Join(failure, err, run.Defer(ctx, next.until, next.reason))
 	}
 	if err != nil {
 		j.log.Warn("the task was left to another worker", "error", err)
 	}
+	return j.refused
 }
+
+const shutDown = "its worker shut down"
 
 func (j *job) postingWorld() *postingWorld {
 	return &postingWorld{pullWorld: j.pullWorld(j.client(j.request.Installation, j.request.Pull.Repo), j.request.Pull.Number)}
@@ -92,7 +98,7 @@ func (w *postingWorld) advance(ctx context.Context) (step, error) {
 		}
 		return step{outcome: outcome}, nil
 	case ctx.Err() != nil:
-		return step{until: time.Now(), reason: "its worker shut down"}, nil
+		return step{until: time.Now(), reason: shutDown}, nil
 	case limited && time.Since(j.run.Task().Created) < longestWait:
 		at = time.Now().Add(max(time.Until(at), j.Backoff))
 		j.log.Info("waiting for "+whose, "until", at)
@@ -141,6 +147,9 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 			_ = w.showProgress(ctx, readingTitle, w.readingSummary()) // the check may still say that it waits
 		}
 		result, err := w.review(ctx, w, abandon)
+		if result.Refusal != nil {
+			w.refused = result.Refusal.Cause
+		}
 		return outcomeOf(result), err
 	}
 	if abandon == nil {
@@ -149,7 +158,7 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 			return outcome, err
 		}
 	}
-	if abandon.Cause == digest.CauseStopped {
+	if w.refused = abandon.Cause; abandon.Cause == digest.CauseStopped {
 		return Stopped, nil
 	}
 	if w.request.Origin == nil && (kind == KindDescribe || abandon.Cause == digest.CauseSettings) {

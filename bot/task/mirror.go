@@ -1,0 +1,55 @@
+package task
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"everyline/bot/github"
+	"everyline/digest"
+	"everyline/executor/gitrepo"
+)
+
+// Mirrors returns this machine's mirrors.
+func (e *Engine) Mirrors() gitrepo.Shelf {
+	return gitrepo.Shelf{Exec: e.Exec, Dir: e.MirrorDir, Environ: e.Environ}
+}
+
+// MirrorOf returns our copy of a repository, which may not exist yet.
+func (e *Engine) MirrorOf(repo github.Repo) *gitrepo.Mirror {
+	return e.Mirrors().Mirror(e.host() + "/" + repo.Key())
+}
+
+// Mirrored returns the repositories of our GitHub that this machine has a mirror of.
+func (e *Engine) Mirrored() []github.Repo {
+	var repos []github.Repo
+	for _, name := range e.Mirrors().Names() {
+		host, key, _ := strings.Cut(name, "/")
+		if repo, err := github.ParseRepo(key); err == nil && host == e.host() {
+			repos = append(repos, repo)
+		}
+	}
+	return repos
+}
+
+// Mirror returns our copy of a repository, once it holds the commits. It is safe from pruning until ctx ends.
+func (e *Engine) Mirror(ctx context.Context, client *github.Client, commits ...digest.ObjectID) (*gitrepo.Repo, error) {
+	return (&job{Engine: e, life: ctx}).mirror(ctx, client, commits...)
+}
+
+// mirror is Mirror, but keeps the copy safe for the job's life.
+func (j *job) mirror(ctx context.Context, client *github.Client, commits ...digest.ObjectID) (*gitrepo.Repo, error) {
+	mirror := j.MirrorOf(client.Repo())
+	release, err := mirror.Hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(j.life, release)
+	return &mirror.Repo, mirror.Pin(ctx, gitrepo.Remote{URL: j.Endpoints.Remote(client.Repo()), Token: client.GitToken}, commits...)
+}
+
+// host names our GitHub in a form that is safe as a folder's name.
+func (e *Engine) host() string {
+	_, address, _ := strings.Cut(e.Endpoints.Server, "://")
+	return url.QueryEscape(strings.ToLower(address))
+}
