@@ -3,7 +3,6 @@ package secrets
 import (
 	"flag"
 	"os"
-	"reflect"
 	"testing"
 )
 
@@ -15,11 +14,4 @@ func TestMain(m *testing.M) {
 		}
 	}
 	os.Exit(m.Run())
-}
-
-func equal[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
 }

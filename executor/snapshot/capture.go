@@ -158,7 +158,9 @@ func (c *capture) visit(ctx context.Context, n node, s scope) error {
 	switch held := c.base.held[n.path]; {
 	case s.closed, held == LFS:
 	case held != "":
-		s = closedScope(n.path, held)
+		if s = closedScope(n.path, held); n.kind == absent && held != UnsafeName {
+			c.of(s.class)
+		}
 	case namesGit(n.name):
 		s = closedScope(n.path, GitFolder)
 	case !safeEnd(n.path, n.mode()):
@@ -271,7 +273,7 @@ func (c *capture) file(n node, old File, s scope) error {
 	}
 	if c.note(s, content.Size); left != "" {
 		if into == &c.evidence {
-			left = Discarded
+			left = EvidenceTooLarge
 		}
 		c.exclude(class{n.path, left}, content.Size)
 		return nil

@@ -15,6 +15,7 @@ const (
 	Ignored          Reason = "ignored"
 	Discarded        Reason = "discarded"
 	Evidence         Reason = "evidence"
+	EvidenceTooLarge Reason = "evidence_too_large"
 	ToolOutput       Reason = "tool_output"
 	GitFolder        Reason = "git_folder"
 	Submodule        Reason = "submodule"
@@ -35,6 +36,7 @@ func (r Reason) Explain() string {
 		Ignored:          "the repository's ignore rules name it",
 		Discarded:        "the settings discard it",
 		Evidence:         "the settings keep it as evidence only",
+		EvidenceTooLarge: "it is evidence, but beyond the limits for that",
 		ToolOutput:       "it is a tool's cache or download, which no ignore rule names",
 		GitFolder:        "git's own folders are never delivered",
 		Submodule:        "it is a submodule",
