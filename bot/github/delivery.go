@@ -18,6 +18,13 @@ const (
 	EventMergeGroup    Event = "merge_group"
 )
 
+// The events that can tell of a Departure.
+const (
+	EventInstallation      Event = "installation"
+	EventInstallationRepos Event = "installation_repositories"
+	EventRepository        Event = "repository"
+)
+
 // Action says what happened to an event's subject.
 type Action string
 
@@ -25,6 +32,8 @@ type Action string
 const (
 	ActionCreated         Action = "created"
 	ActionEdited          Action = "edited"
+	ActionDeleted         Action = "deleted"
+	ActionRemoved         Action = "removed"
 	ActionOpened          Action = "opened"
 	ActionReopened        Action = "reopened"
 	ActionClosed          Action = "closed"
@@ -53,6 +62,7 @@ type Delivery struct {
 	Before      digest.ObjectID   // the head before a synchronize
 	Check       *DeliveredCheck   // check_run, check_suite
 	MergeGroup  *MergeGroup       // merge_group
+	Departure   *Departure        // an App's installation or repository deleted, installation_repositories removed
 }
 
 // DeliveredComment is the comment that a webhook is about.

@@ -112,6 +112,9 @@ func ParseEvent(event Event, body []byte) (Delivery, error) {
 			err = fill(&p, &delivery)
 		}
 	}
+	if err == nil {
+		delivery.Departure, err = parseDeparture(delivery, body)
+	}
 	if err != nil {
 		return Delivery{}, fmt.Errorf("%w: %s: %w", ErrPayload, event, err)
 	}

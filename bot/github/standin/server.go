@@ -61,6 +61,7 @@ type Server struct {
 	withheld      []Permission
 	registration  registration
 	webhook       string
+	attempts      []attempt // of webhooks, oldest first
 	intercept     func(string) Fault
 	calls         []string
 	lastID        int64

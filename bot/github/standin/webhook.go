@@ -53,6 +53,8 @@ func (s *Server) Redeliver(d Delivery) (Delivery, error) {
 	request.Header.Set("X-GitHub-Event", string(d.Event))
 	request.Header.Set("X-GitHub-Delivery", d.GUID)
 	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	began := time.Now()
+	defer func() { s.recordAttempt(d, time.Since(began)) }()
 	response, err := (&http.Client{Timeout: 10 * time.Second}).Do(request)
 	if err != nil {
 		return d, fmt.Errorf("deliver %s: %w", d.Event, err)
@@ -95,12 +97,15 @@ func (r *Repo) send(kind github.Event, action github.Action, sender github.Login
 	if err != nil {
 		return Delivery{}, err
 	}
-	id := make([]byte, 16)
-	rand.Read(id)
-	guid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-	d := Delivery{GUID: guid, Event: kind, Payload: value(e), Comment: e.commentID}
+	d := Delivery{GUID: newGUID(), Event: kind, Payload: value(e), Comment: e.commentID}
 	if e.Installation == nil {
 		return d, nil
 	}
 	return r.server.Redeliver(d)
+}
+
+func newGUID() string {
+	id := make([]byte, 16)
+	rand.Read(id)
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
