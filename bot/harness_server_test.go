@@ -60,15 +60,19 @@ func (h *harness) serveMortal(fatal func(ledger.Commit) bool, options ...option)
 	engine := h.newEngine(store, options...)
 	engine.App = must(github.NewApp(engine.Endpoints, h.hub.AppID, h.hub.PrivateKey, github.WithBackoff(time.Millisecond)))
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	app := &bot.Server{Engine: engine, Secret: h.hub.WebhookSecret}
+	if h.tune != nil {
+		h.tune(app)
+	}
+	h.hub.SetWebhook("http://" + listener.Addr().String() + "/webhook")
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := (&bot.Server{Engine: engine, Secret: h.hub.WebhookSecret}).Serve(ctx, listener); err != nil {
+		if err := app.Serve(ctx, listener); err != nil {
 			h.Errorf("serve: %v", err)
 		}
 	})
 	s := &server{store, "http://" + listener.Addr().String(), func() { cancel(); serving.Wait() }}
 	h.Cleanup(s.stop)
-	h.hub.SetWebhook(s.url + "/webhook")
 	return s
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"everyline/bot"
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
 	"everyline/digest"
@@ -50,6 +51,8 @@ type harness struct {
 	ledger  *ledger.Ledger // the test's own view
 	connect ledgertest.Connect
 	log     logBuffer
+	// tune, if set, changes each new server before it starts.
+	tune func(*bot.Server)
 	// changed gets a value when a server has written to the ledger, or died.
 	changed chan struct{}
 }

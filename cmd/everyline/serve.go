@@ -2,9 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"math"
 	"net"
+	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"everyline/bot"
 )
@@ -20,6 +25,10 @@ func (serveCommand) Run(p *process) error {
 		return err
 	}
 	p.log.Info("listening", "address", listener.Addr().String(), "github", server.Engine.Endpoints.Server, "model", server.Engine.Model.Model())
+	if server.Metrics != nil {
+		p.log.Info("serving metrics", "address", server.Metrics.Addr().String())
+	}
+	defer context.AfterFunc(p.ctx, func() { p.log.Info("shutting down; tasks go back to the queue") })()
 	return server.Serve(p.ctx, listener)
 }
 
@@ -36,13 +45,37 @@ func (p *process) newServer() (*bot.Server, net.Listener, error) {
 	if engine.App, server.Secret, err = p.env.app(s.endpoints); err != nil {
 		return nil, nil, err
 	}
+	if err := readSize(p.env, "EVERYLINE_MIRROR_CAP", &server.MirrorCap); err != nil {
+		return nil, nil, err
+	}
 	s.model.Patience = serverPatience
 	if err := p.equip(engine, s); err != nil {
 		return nil, nil, err
 	}
-	listener, err := net.Listen("tcp", cmp.Or(p.env.get("EVERYLINE_LISTEN"), defaultListen))
-	if err != nil {
-		return nil, nil, usageError{fmt.Errorf("%w; set EVERYLINE_LISTEN to a free host:port", err)}
+	if server.Metrics, err = p.listen("EVERYLINE_METRICS_LISTEN", ""); err != nil {
+		return nil, nil, err
 	}
-	return server, listener, nil
+	listener, err := p.listen("EVERYLINE_LISTEN", defaultListen)
+	return server, listener, err
+}
+
+// listen opens the address in a variable, or else the fallback. With neither it returns nil.
+func (p *process) listen(variable, fallback string) (net.Listener, error) {
+	address := cmp.Or(p.env.get(variable), fallback)
+	if address == "" {
+		return nil, nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, usageError{fmt.Errorf("%w; set %s to a free host:port", err, variable)}
+	}
+	p.closers = append(p.closers, listener)
+	return listener, nil
+}
+
+func readSize(e environment, name string, into *int64) error {
+	return read(e, name, into, "a number of bytes above 0, or a size such as 6GiB", func(text string) (int64, error) {
+		n, err := humanize.ParseBytes(strings.ReplaceAll(text, "_", ""))
+		return int64(n), cmp.Or(err, unless(n > 0 && n <= math.MaxInt64))
+	})
 }
