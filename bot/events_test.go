@@ -59,7 +59,7 @@ func TestAutomaticReviewsOnReadyAndOnPush(t *testing.T) {
 
 func TestANewerPushReplacesTheRunningReview(t *testing.T) {
 	h := start(t)
-	h.configure("review: {auto: true}")
+	h.configure("review: {auto: true}\ndescribe: {when: never}")
 	p := h.open("a", holding(major))
 	reached, _ := h.model.hold()
 	must(h.repo.PullEvent(p.number, github.ActionOpened, standin.Author))
