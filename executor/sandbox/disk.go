@@ -25,9 +25,11 @@ type DiskUsage struct {
 // Disk measures the use of the disk now. It also works after Seal.
 func (s *Sandbox) Disk() (DiskUsage, error) {
 	var onDisk, inMemory int64
+	s.looking.RLock()
 	if s.Err() == nil {
 		onDisk, inMemory = namelessFiles(s.inside.processes())
 	}
+	s.looking.RUnlock()
 	s.disk.memoryFiles.Store(inMemory)
 	usage, err := s.disk.measure(onDisk)
 	if err != nil {
@@ -73,6 +75,7 @@ func (g *gauge) measure(nameless int64) (DiskUsage, error) {
 	if complete || g.at.IsZero() {
 		g.knownUsed, g.knownFree = used, free
 	} else { // a folder that we cannot enter may hold all that the disk has lost
+		g.knownFree = max(g.knownFree, free)
 		used = max(used, g.knownUsed+g.knownFree-free)
 	}
 	g.at, g.took = time.Now(), time.Since(start)

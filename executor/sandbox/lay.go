@@ -53,6 +53,9 @@ func (w *Workspace) Lay(ctx context.Context, edits []Edit) error {
 // Lay makes edits from inside the sandbox, in order, and stops at the first that fails. It follows no link: where a
 // path needs a folder, a link or file in the way is replaced.
 func (s *Sandbox) Lay(ctx context.Context, edits []Edit) error {
+	if len(edits) == 0 {
+		return s.Err()
+	}
 	for _, edit := range edits {
 		if !filepath.IsLocal(edit.Path) || edit.Path != path.Clean(edit.Path) || edit.Path == "." {
 			return fmt.Errorf("lay files: %q is no clean path in the workspace", edit.Path)

@@ -73,6 +73,8 @@ func (s *Sandbox) watchProcesses() {
 }
 
 func (s *Sandbox) checkProcesses() {
+	s.looking.RLock()
+	defer s.looking.RUnlock()
 	if s.Err() != nil {
 		return
 	}

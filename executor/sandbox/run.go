@@ -107,17 +107,17 @@ func (s *Sandbox) spawn(c executor.Command, stdio ...*os.File) (*job, error) {
 			r.Path = folders
 		}
 	}
-	return s.ask(r, answerTime, stdio...)
+	return s.ask(r, stdio...)
 }
 
 // signal sends a signal to those of the targets that exist. A sandbox that cannot do so is ended.
 func (s *Sandbox) signal(signal syscall.Signal, targets ...int) {
-	if _, err := s.ask(request{Signal: signal, Targets: targets}, answerTime); err != nil {
+	if _, err := s.ask(request{Signal: signal, Targets: targets}); err != nil {
 		s.abort(fmt.Errorf("the sandbox does not answer: %w", err))
 	}
 }
 
-func (s *Sandbox) ask(r request, patience time.Duration, files ...*os.File) (*job, error) {
+func (s *Sandbox) ask(r request, files ...*os.File) (*job, error) {
 	conn, theirs, err := socketPair(syscall.SOCK_STREAM)
 	if err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (s *Sandbox) ask(r request, patience time.Duration, files ...*os.File) (*jo
 	var first reply
 	replies := gob.NewDecoder(io.LimitReader(conn, 1<<20))
 	if err == nil {
-		err = firstError(conn.SetDeadline(time.Now().Add(patience)), gob.NewEncoder(conn).Encode(r))
+		err = firstError(conn.SetDeadline(time.Now().Add(answerTime)), gob.NewEncoder(conn).Encode(r))
 	}
 	if err == nil {
 		err = replies.Decode(&first)

@@ -64,6 +64,7 @@ type Sandbox struct {
 	open     context.Context
 	shut     context.CancelCauseFunc
 	watchers sync.WaitGroup
+	looking  sync.RWMutex // keeps the sandbox's /proc open for those who found the sandbox open
 
 	sealing    sync.Once
 	settlement Settlement

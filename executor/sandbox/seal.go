@@ -75,7 +75,9 @@ func (s *Sandbox) seal(ctx context.Context) (Settlement, error) {
 	}
 	s.watchers.Wait()
 	_ = s.inside.control.Close()
+	s.looking.Lock()
 	closeAll(s.inside.proc)
+	s.looking.Unlock()
 	defer s.workspace.busy.Store(false)
 
 	err := walk(s.workspace.Layers().Upper, func(e entry) (bool, error) {

@@ -37,8 +37,10 @@ type SetupConfig struct {
 	Commands []string
 	// Lockfiles holds the digests of the base's lockfiles, by path.
 	Lockfiles map[string]string
-	View      View
-	Limits    Limits
+	// Git, if set, lays a disposable .git for the commands that expect one. Nothing under .git is kept.
+	Git    []Edit
+	View   View
+	Limits Limits
 
 	proxy *proxy // replaces the real one
 }
@@ -142,6 +144,9 @@ func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
 	}
 	defer func() { err = errors.Join(err, w.Remove()) }()
 	err = inSandbox(ctx, Config{Workspace: w, View: c.View, Limits: c.Limits, proxy: c.proxy}, func(box *Sandbox) error {
+		if err := box.Lay(ctx, c.Git); err != nil {
+			return err
+		}
 		for _, script := range c.Commands {
 			command, output := box.Shell("exec 2>&1\n"+script), &tail{}
 			command.Stdout = output
@@ -163,7 +168,12 @@ func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
 	if s.Dropped, err = keepAdditions(w); err != nil {
 		return err
 	}
-	if err := firstError(removeTree(w.path(tempDir)), removeTree(w.path(scratchDir)), os.Remove(w.path(stateFile)), writeJSON(w.path(setupFile), *s)); err != nil {
+	for _, name := range []string{tempDir, scratchDir, stateFile} {
+		if err := removeTree(w.path(name)); err != nil {
+			return err
+		}
+	}
+	if err := writeJSON(w.path(setupFile), *s); err != nil {
 		return err
 	}
 	if err := flush(w.dir); err != nil { // a result that a power cut has emptied would be used for ever
@@ -175,7 +185,10 @@ func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
 // keepAdditions reduces a sealed workspace to plain trees of what the base lacks, and returns the base's paths that had
 // been changed.
 func keepAdditions(w *Workspace) ([]string, error) {
-	var dropped []string
+	dropped, err := missingFromCopy(w)
+	if err != nil {
+		return nil, err
+	}
 	for _, volume := range []string{filesDir, homeDir} {
 		err := walk(w.path(volume), func(e entry) (bool, error) {
 			var inBase fs.FileInfo
@@ -197,6 +210,22 @@ func keepAdditions(w *Workspace) ([]string, error) {
 	}
 	slices.Sort(dropped)
 	return dropped[:min(len(dropped), maxRecords)], pruneFolders(w)
+}
+
+// missingFromCopy lists the base's paths that have been deleted from a copy. An overlay names them itself.
+func missingFromCopy(w *Workspace) (missing []string, err error) {
+	if w.state.Overlay {
+		return nil, nil
+	}
+	err = walk(w.state.Base, func(e entry) (bool, error) {
+		info, err := os.Lstat(w.path(filesDir, e.path))
+		if errors.Is(err, fs.ErrNotExist) {
+			missing = append(missing, e.path)
+			return false, nil
+		}
+		return err == nil && info.IsDir(), err
+	})
+	return missing, err
 }
 
 // sameContent reports whether setup left a file or link of the base as it was.

@@ -66,6 +66,9 @@ func (s *stage) command(argv []string) (*exec.Cmd, error) {
 	if !s.needed {
 		return &exec.Cmd{Path: argv[0], Args: argv, SysProcAttr: attributes}, nil
 	}
+	if len(argv) > 0 && (within(argv[0], stageRoot) || !reachable(argv[0], "/")) {
+		argv[0] = s.show(argv[0])
+	}
 	plan, err := json.Marshal(s)
 	if err != nil {
 		return nil, err

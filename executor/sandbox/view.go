@@ -107,8 +107,10 @@ func (v View) resolve(w *Workspace) (sight, error) {
 		}
 		s.mounts = append(s.mounts, Mount{Source: source, Target: filepath.Clean(m.Target)})
 	}
-	s.env = append(tools.env, "PATH="+strings.Join(tools.searchPath(), ":"), "HOME="+Home, "USER=sandbox", "LOGNAME=sandbox",
-		"LANG=C.UTF-8", "TERM=dumb", "TMPDIR=/tmp", "CI=true")
+	s.env = append([]string{
+		"PATH=" + strings.Join(tools.searchPath(), ":"), "HOME=" + Home, "USER=sandbox", "LOGNAME=sandbox",
+		"LANG=C.UTF-8", "TERM=dumb", "TMPDIR=/tmp", "CI=true",
+	}, tools.env...)
 	return s, nil
 }
 
