@@ -122,7 +122,7 @@ func TestIgnoreRulesAgreeWithGit(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, files{"a/keep": ""})
 	layers := w.copyOf(`for d in . a b a/a a/b b/a a/a/b a/b/a; do mkdir -p $d; (cd $d; touch c c.go 1.o '#c' 'c '); done`)
-	piece := rapid.SampledFrom([]string{"a", "b", "c", "*", "**", "*.go", "[!a]", "?.o", "[[:digit:]]*", "c**", `\#c`, `c\ `, "[a-]"})
+	piece := rapid.SampledFrom([]string{"a", "b", "c", "*", "**", "*.go", "[!a]", "?.o", "[[:digit:]]*", "?**", `\#c`, `c\ `, "[a-]"})
 	line := rapid.Custom(func(t *rapid.T) string {
 		return rapid.SampledFrom([]string{"", "", "/", "!", "!/"}).Draw(t, "start") + strings.Join(rapid.SliceOfN(piece, 1, 3).Draw(t, "pieces"), "/") +
 			rapid.SampledFrom([]string{"", "", "/", " ", "\r"}).Draw(t, "end")
