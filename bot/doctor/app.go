@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"everyline/bot/github"
 )
 
@@ -26,6 +28,7 @@ func App(endpoints github.Endpoints, publicURL string, open func() (*github.App,
 		{Name: "permissions", Needs: "app", Run: a.permissions},
 		{Name: "installations", Needs: "app", Run: a.installations},
 		{Name: "webhook", Needs: "app", Run: a.webhook},
+		{Name: "deliveries", Needs: "webhook", Run: a.deliveries},
 	}
 }
 
@@ -138,6 +141,25 @@ func (a *app) webhook(ctx context.Context) Outcome {
 		return Warn("webhooks go to "+shown+", which is not under EVERYLINE_PUBLIC_URL", "If the server has moved, change that variable, or the webhook at "+a.settingsURL())
 	}
 	return Pass(shown + " accepted a signed ping from this machine")
+}
+
+// deliveries tells what a ping from here cannot: whether GitHub gets through, and signs with the same secret. What it
+// finds may have been mended since, so it only warns.
+func (a *app) deliveries(ctx context.Context) Outcome {
+	last, err := a.client.LastReception(ctx)
+	said := fmt.Sprintf("GitHub's last webhook, %s, ended with: %s", humanize.Time(last.At), last.Outcome)
+	retry := " Then redeliver it at " + a.settingsURL() + "/advanced"
+	switch {
+	case err != nil:
+		return a.unanswered(err)
+	case last.Event == "":
+		return Pass("GitHub has sent no webhook lately")
+	case last.Status/100 == 2:
+		return Pass(said)
+	case last.Status == http.StatusUnauthorized:
+		return Warn(said, "Set the App's webhook secret and GITHUB_WEBHOOK_SECRET to one value."+retry)
+	}
+	return Warn(said, "If the server was running by then, open its address to GitHub in firewalls and proxies."+retry)
 }
 
 // ping returns the answer's status, or [github.ErrSignature] if everyline itself refused the signature.

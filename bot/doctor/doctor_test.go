@@ -87,6 +87,16 @@ func TestApp(t *testing.T) {
 		t.Cleanup(server.Close)
 		return server.URL + "/webhook?key=hunter2"
 	}
+	// delivered has GitHub's own webhook get the status, from a server that accepts the doctor's.
+	delivered := func(status int) func(*testing.T, *standin.Server) {
+		return func(t *testing.T, hub *standin.Server) {
+			hub.SetWebhook(answering(t, status))
+			if _, err := hub.Redeliver(standin.Delivery{GUID: "1", Event: github.EventIssues}); err != nil {
+				t.Fatal(err)
+			}
+			hub.SetWebhook(answering(t, http.StatusAccepted))
+		}
+	}
 	changing := func(change func(*github.Manifest)) func(*testing.T, *standin.Server) {
 		return func(_ *testing.T, hub *standin.Server) {
 			m := hub.Manifest()
@@ -111,6 +121,10 @@ func TestApp(t *testing.T) {
 			hub.Intercept(func(string) standin.Fault { return standin.Fail(http.StatusUnauthorized, "Bad credentials") })
 		},
 		`warning webhook: .*/webhook, which is not under EVERYLINE_PUBLIC_URL`: func(t *testing.T, hub *standin.Server) { hub.SetWebhook(answering(t, http.StatusAccepted)) },
+
+		`ok deliveries: .*OK`: delivered(http.StatusAccepted),
+		`warning deliveries: .*401 -> .*GITHUB_WEBHOOK_SECRET`: delivered(http.StatusUnauthorized),
+		`warning deliveries: .*403 -> .*firewalls`:             delivered(http.StatusForbidden),
 
 		`failed webhook: .*/webhook answers 200`: func(t *testing.T, hub *standin.Server) { hub.SetWebhook(answering(t, http.StatusOK)) },
 		`failed webhook: .*/webhook answers 401`: func(t *testing.T, hub *standin.Server) { hub.SetWebhook(answering(t, http.StatusUnauthorized)) },

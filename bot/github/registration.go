@@ -82,6 +82,23 @@ func (a *App) WebhookURL(ctx context.Context) (string, error) {
 	return config.GetURL(), err
 }
 
+// Reception is how a webhook from GitHub fared.
+type Reception struct {
+	Event   Event     `json:"event"`
+	At      time.Time `json:"delivered_at"`
+	Status  int       `json:"status_code"`
+	Outcome string    `json:"status"` // in GitHub's words
+}
+
+// LastReception returns that of GitHub's newest attempt at a webhook, or the zero value if it lists none.
+func (a *App) LastReception(ctx context.Context) (Reception, error) {
+	newest, _, err := readAsApp[[]Reception](ctx, a, "app/hook/deliveries?per_page=1")
+	if len(newest) == 0 {
+		return Reception{}, failed("list the App's deliveries", err)
+	}
+	return newest[0], nil
+}
+
 // NewPing returns a signed webhook that asks for nothing.
 func NewPing(ctx context.Context, address string, secret []byte) (*http.Request, error) {
 	body := []byte(`{"zen":"Sent by everyline doctor."}`)

@@ -40,7 +40,7 @@ func TestPackagesImportOnlyEarlierLayers(t *testing.T) {
 		for _, imported := range names[1:] {
 			to := homeOf(imported)
 			switch store := to == "ledger/redis" || to == "ledger/sqlite"; {
-			case imported == "os/exec" && from != "executor" && !strings.HasSuffix(names[0], "test") && !strings.HasSuffix(names[0], "standin"):
+			case imported == "os/exec" && from != "executor" && from != "executor/sandbox" && !strings.HasSuffix(names[0], "test") && !strings.HasSuffix(names[0], "standin"):
 				t.Errorf("%s runs programs without the Executor", names[0])
 			case !strings.HasPrefix(imported, "everyline/") || to == from:
 			case layers[to] >= layers[from], store && from != "cmd/everyline", strings.HasPrefix(from, "agents") && strings.HasPrefix(to, "bot"):

@@ -142,7 +142,7 @@ func TestSetupInABrowserLeadsToAServerThatTheDoctorPasses(t *testing.T) {
 	b.Follow("Install")
 	report := s.run(exitDone, "doctor", "--json").stdout
 	holds(t, report, "ok", "true", "checks.0.check", "git")
-	for _, check := range []string{"data", "app", "permissions", "installations", "webhook", "ledger", "model", "context"} {
+	for _, check := range []string{"data", "app", "permissions", "installations", "webhook", "deliveries", "ledger", "model", "context"} {
 		contains(t, report, `"check": "`+check+"\",\n      \"status\": \"ok\"")
 	}
 
