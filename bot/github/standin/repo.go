@@ -188,7 +188,9 @@ func getRepository(c *call) *answer { return ok(c.repo.wire()) }
 func getPermission(c *call) *answer {
 	login := github.Login(c.request.PathValue("login"))
 	role, user := c.repo.role(login), userOf(login)
-	user.Permissions = map[string]bool{"maintain": role == RoleMaintain || role == RoleAdmin}
+	user.RoleName, user.Permissions = new(string(role)), map[string]bool{
+		"pull": role != RoleNone || c.repo.public, "push": role.canPush(), "maintain": role == RoleMaintain || role == RoleAdmin, "admin": role == RoleAdmin,
+	}
 	switch {
 	case role == RoleMaintain:
 		role = RoleWrite
@@ -197,5 +199,5 @@ func getPermission(c *call) *answer {
 	case role == RoleTriage, role == RoleNone && c.repo.public:
 		role = RoleRead
 	}
-	return ok(gh.RepositoryPermissionLevel{Permission: new(string(role)), User: user})
+	return ok(jsonObject{"permission": value(role), "role_name": value(user.RoleName), "user": value(user)})
 }

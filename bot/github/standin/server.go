@@ -154,6 +154,7 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	result := newAnswer(http.StatusOK)
 	if !fault.prevents {
 		s.routes.ServeHTTP(result, r)
+		s.complete(r, result)
 	}
 	if fault.after != nil {
 		fault.after()
