@@ -50,7 +50,9 @@ func TestMetrics(t *testing.T) {
 	p.say("agent:waive")
 	p.say("no command")
 	must(h.hub.Redeliver(standin.Delivery{GUID: "bad", Event: github.EventIssueComment, Payload: []byte("{")}))
-	check(must(http.Post(s.url+"/webhook", "application/json", strings.NewReader("{}"))).Body.Close())
+	unsigned, err := http.Post(s.url+"/webhook", "application/json", strings.NewReader("{}"))
+	check(err)
+	check(unsigned.Body.Close())
 
 	shows(`deliveries_total{outcome="accepted"} 3`, `deliveries_total{outcome="ignored"} 1`, `deliveries_total{outcome="malformed"} 1`,
 		`deliveries_total{outcome="bad_signature"} 1`, `receiver_duration_seconds_count 6`,
