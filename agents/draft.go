@@ -16,22 +16,47 @@ const tourFiles = 5
 
 // Draft is a description as the model submits it. Account turns it into one that can be shown.
 type Draft struct {
-	Title   string `json:"title"`
-	Summary string `json:"summary"`
-	Why     string `json:"why"`
-	Tour    []struct {
-		Title       string `json:"title"`
-		Explanation string `json:"explanation"`
-		Path        string `json:"path"`
-		Line        int    `json:"line"`
-		EndLine     int    `json:"end_line"`
-	} `json:"tour"`
-	Decisions []string `json:"decisions"`
-	Risks     []struct {
-		Path        string `json:"path"`
-		Explanation string `json:"explanation"`
-	} `json:"risks"`
-	Validation []string `json:"validation"`
+	Title      string      `json:"title"`
+	Summary    string      `json:"summary"`
+	Why        string      `json:"why,omitempty"`
+	Tour       []draftStep `json:"tour,omitempty"`
+	Decisions  []string    `json:"decisions,omitempty"`
+	Risks      []draftRisk `json:"risks,omitempty"`
+	Validation []string    `json:"validation,omitempty"`
+}
+
+type draftStep struct {
+	Title       string `json:"title"`
+	Explanation string `json:"explanation"`
+	Path        string `json:"path"`
+	Line        int    `json:"line"`
+	EndLine     int    `json:"end_line"`
+}
+
+type draftRisk struct {
+	Path        string `json:"path"`
+	Explanation string `json:"explanation"`
+}
+
+// Rewritten returns a copy in which every text has been through rewrite.
+func (d Draft) Rewritten(rewrite func(string) string) Draft {
+	d.Tour, d.Risks, d.Decisions, d.Validation = slices.Clone(d.Tour), slices.Clone(d.Risks), slices.Clone(d.Decisions), slices.Clone(d.Validation)
+	texts := []*string{&d.Title, &d.Summary, &d.Why}
+	for i := range d.Tour {
+		texts = append(texts, &d.Tour[i].Title, &d.Tour[i].Explanation, &d.Tour[i].Path)
+	}
+	for i := range d.Risks {
+		texts = append(texts, &d.Risks[i].Path, &d.Risks[i].Explanation)
+	}
+	for _, list := range [][]string{d.Decisions, d.Validation} {
+		for i := range list {
+			texts = append(texts, &list[i])
+		}
+	}
+	for _, text := range texts {
+		*text = rewrite(*text)
+	}
+	return d
 }
 
 // SubmitDescription ends the conversation of every agent that describes a change.
@@ -98,7 +123,7 @@ func (a *accounting) prose(text string) string {
 		if !claimedRun.MatchString(s) {
 			return s
 		}
-		a.fault(fmt.Sprintf("Leave out %q: code reports what was run.", clip(strings.TrimSpace(s), 100)))
+		a.fault(fmt.Sprintf("Leave out %q: code reports what was run.", Clip(strings.TrimSpace(s), 100)))
 		return ""
 	}))
 }
@@ -108,7 +133,7 @@ func (a *accounting) tour(ctx context.Context, d Draft) ([]report.Step, error) {
 	for _, written := range d.Tour {
 		step := report.Step{Title: a.prose(written.Title), Explanation: a.prose(written.Explanation)}
 		if f, changed := a.File(a.Path(written.Path)); !changed {
-			a.fault(fmt.Sprintf("The tour names %q, which the change does not touch.", clip(written.Path, 200)))
+			a.fault(fmt.Sprintf("The tour names %q, which the change does not touch.", Clip(written.Path, 200)))
 		} else {
 			step.Place, a.named[f.Path] = wholeFile(f), true
 			lines, err := a.Lines(ctx, f.Path, step.Side)

@@ -43,7 +43,7 @@ func (s *Source) Instructions(paths []digest.Path, room int) (section string, cu
 func Quoted(text string, room int) string {
 	text = strings.TrimSpace(digest.Visible(text))
 	if size := llm.Estimate(text); size > max(room, 0) {
-		text = clip(text, len(text)*room/size)
+		text = Clip(text, len(text)*room/size)
 	}
 	return "> " + strings.ReplaceAll(strings.ReplaceAll(text, "\r", ""), "\n", "\n> ") + "\n"
 }

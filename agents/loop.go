@@ -11,10 +11,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"everyline/agents/llm"
+	"everyline/digest"
 )
 
 const (
@@ -41,14 +43,16 @@ var ErrNoSubmission = errors.New("the model made no valid submission")
 
 // Conversation is one job for the model, whose answer is a T.
 type Conversation[T any] struct {
-	Label  string // for people, in the run's history
+	Label  string        // for people, in the run's history
+	Paths  []digest.Path // the files whose diff it reads, for the same
 	System string
 	Prompt string
 	Tools  []Tool
 	Submit Submission[T]
 	// Object, if set, says what is amiss in a valid submission. The model is asked once to mend that, and its last
 	// valid submission stands either way.
-	Object func(context.Context, T) (string, error)
+	Object  func(context.Context, T) (string, error)
+	Session *Session
 }
 
 // Request returns the conversation's first request.
@@ -64,67 +68,92 @@ func (c Conversation[T]) Request() llm.Request {
 // converse returns the valid submission and the turns that led to it.
 func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
 	receipt, err := loop(ctx, model, c)
-	if receipt.Submission != nil && TooMuch(err) {
+	if receipt.Submission != nil && TooMuch(err) && c.Session == nil {
 		err = nil // only the mending failed
 	}
 	return receipt, err
 }
 
 func loop[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
-	request, submit := c.Request(), c.Submit.spec().Name
-	receipt := Receipt{Label: c.Label}
+	window, submit := NewWindow(model.Window()), c.Submit.spec().Name
+	past, receipt := history{opening: c.Request()}, Receipt{Label: c.Label, Paths: c.Paths}
+	session, atOnce := Session{Turns: maxLookups}, parallelCalls
+	if c.Session != nil {
+		session, atOnce, past.exchanges = *c.Session, 1, slices.Clone(c.Session.Earlier)
+	}
 	for repairs := 0; ; {
+		request := past.request(0)
+		if c.Session != nil {
+			request = past.compacted(window)
+		}
 		reply, err := model.Complete(ctx, request)
 		receipt.Usage, receipt.PromptTokens = receipt.Usage.Add(reply.Usage), reply.Usage.Input
 		if err != nil {
 			return receipt, err
 		}
-		request.Messages = append(request.Messages, reply.Message)
 		turn := Turn{Text: reply.Message.Text}
-
-		var fault string
-		switch submitted := callsOf(reply.Message, submit); {
-		case reply.Cut:
-			fault = "the answer was cut off"
-		case len(submitted) > 1:
-			fault = "it was called more than once; put everything in one call"
-		case len(submitted) == 1:
-			arguments, err := c.Submit.check(submitted[0].Arguments)
-			if err != nil {
-				fault = "its arguments are not valid: " + err.Error()
-				break
-			}
-			var objection string
+		var answers []llm.Message
+		var objection string
+		arguments, fault := c.judge(reply, len(past.exchanges) < session.Turns)
+		switch {
+		case arguments != nil:
 			if c.Object != nil && receipt.Submission == nil {
 				value, _ := c.Submit.decode(arguments)
 				objection, err = c.Object(ctx, value)
 			}
-			if receipt.Submission = arguments; objection == "" || err != nil {
-				receipt.Turns = append(receipt.Turns, turn)
-				return receipt, err
+			if receipt.Submission = arguments; objection != "" {
+				answers = repair(reply.Message, fmt.Sprintf("Mend this, and call %s again in full:\n%s", submit, objection))
 			}
-			request.Messages = append(request.Messages, repair(reply.Message, fmt.Sprintf("Mend this, and call %s again in full:\n%s", submit, objection))...)
-		case len(reply.Message.Calls) == 0:
-			fault = "the answer called no tool"
-		case len(receipt.Turns) >= maxLookups:
-			fault = "there are no turns left for other tools"
+		case fault == "":
+			room := window.Prompt - request.Estimate() - llm.Request{Messages: []llm.Message{reply.Message}}.Estimate()
+			if answers, turn.Steps, err = runCalls(ctx, c.Tools, reply.Message.Calls, room, atOnce); c.Session != nil {
+				repairs = 0
+			}
+		case repairs == maxRepairs:
+			err = fmt.Errorf("%w: %s", ErrNoSubmission, fault)
 		default:
-			room := NewWindow(model.Window()).Prompt - request.Estimate()
-			results, steps, err := runCalls(ctx, c.Tools, reply.Message.Calls, room)
-			if err != nil {
-				return receipt, err
-			}
-			request.Messages, turn.Steps = append(request.Messages, results...), steps
+			repairs++
+			answers = repair(reply.Message, fmt.Sprintf("Nothing counts until %s is accepted, and %s. %s", submit, fault, c.urge()))
 		}
-		receipt.Turns = append(receipt.Turns, turn)
-		if fault == "" {
-			continue
+		exchange := append(Exchange{reply.Message}, answers...)
+		receipt.Turns, past.exchanges = append(receipt.Turns, turn), append(past.exchanges, exchange)
+		if err == nil && session.Observe != nil {
+			err = session.Observe(ctx, exchange)
 		}
-		if repairs++; repairs > maxRepairs {
-			return receipt, fmt.Errorf("%w: %s", ErrNoSubmission, fault)
+		if err != nil || answers == nil {
+			return receipt, err
 		}
-		request.Messages = append(request.Messages, repair(reply.Message, fmt.Sprintf("Nothing counts until %s is accepted, and %s. Call it now, concisely and in full.", submit, fault))...)
 	}
+}
+
+// judge returns a reply's valid submission, or what is wrong with the reply. With neither, its calls are to be run.
+func (c Conversation[T]) judge(reply llm.Reply, turnsLeft bool) (arguments json.RawMessage, fault string) {
+	switch submitted := callsOf(reply.Message, c.Submit.spec().Name); {
+	case reply.Cut:
+		return nil, "the answer was cut off"
+	case len(submitted) > 1:
+		return nil, "it was called more than once; put everything in one call"
+	case len(submitted) == 1 && len(reply.Message.Calls) > 1 && c.Session != nil:
+		return nil, "it must be called alone; none of these calls ran"
+	case len(submitted) == 1:
+		arguments, err := c.Submit.check(submitted[0].Arguments)
+		if err != nil {
+			return nil, "its arguments are not valid: " + err.Error()
+		}
+		return arguments, ""
+	case len(reply.Message.Calls) == 0:
+		return nil, "the answer called no tool"
+	case !turnsLeft:
+		return nil, "there are no turns left for other tools"
+	}
+	return nil, ""
+}
+
+func (c Conversation[T]) urge() string {
+	if c.Session != nil {
+		return "Go on with the work if you can, and call it when you are done."
+	}
+	return "Call it now, concisely and in full."
 }
 
 func callsOf(m llm.Message, name string) []llm.Call {
@@ -150,10 +179,10 @@ func repair(m llm.Message, text string) []llm.Message {
 }
 
 // runCalls runs one turn's calls, and withholds the results for which the window has no room.
-func runCalls(ctx context.Context, tools []Tool, calls []llm.Call, room int) ([]llm.Message, []Step, error) {
+func runCalls(ctx context.Context, tools []Tool, calls []llm.Call, room, atOnce int) ([]llm.Message, []Step, error) {
 	texts := make([]string, len(calls))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelCalls)
+	group.SetLimit(atOnce)
 	for i, call := range calls {
 		group.Go(func() (err error) {
 			texts[i], err = runCall(ctx, tools, call.Name, call.Arguments)

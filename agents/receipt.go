@@ -10,6 +10,7 @@ import (
 	"io"
 
 	"everyline/agents/llm"
+	"everyline/digest"
 )
 
 // Hash names a text by its content.
@@ -29,6 +30,7 @@ type Receipt struct {
 	// Key covers the scope, the model, the prompts and the tools offered. The tool results are in Turns.
 	Key        Hash            `json:"key"`
 	Label      string          `json:"label"`
+	Paths      []digest.Path   `json:"paths,omitempty"`
 	Turns      []Turn          `json:"turns,omitempty"`
 	Submission json.RawMessage `json:"submission,omitempty"`
 	Usage      llm.Usage       `json:"usage"`

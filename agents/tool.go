@@ -38,6 +38,27 @@ type fatalError struct{ error }
 
 func (e fatalError) Unwrap() error { return e.error }
 
+// Fatal marks a tool's error as one that ends the conversation. It returns nil for nil.
+func Fatal(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fatalError{err}
+}
+
+// NewTool makes the tool of that name in package prompts. It is for tools that act, and so cannot be asked for a
+// second page: run must keep its text within the window's PageChars.
+func NewTool[A any](name string, run func(context.Context, A) (string, error)) Tool {
+	return Tool{loadSpec(name), func(ctx context.Context, raw json.RawMessage) (string, error) {
+		var arguments A
+		if err := json.Unmarshal(raw, &arguments); err != nil {
+			return "", err
+		}
+		text, err := run(ctx, arguments)
+		return Clip(text, MaxToolChars-len("…")), err
+	}}
+}
+
 // newTool makes a tool whose text, of any length, is served in pages.
 func newTool[A any](s func() *spec, pageChars int, run func(context.Context, A) (string, error)) Tool {
 	return Tool{s, func(ctx context.Context, raw json.RawMessage) (string, error) {
@@ -68,7 +89,7 @@ func runCall(ctx context.Context, tools []Tool, name, arguments string) (string,
 		return "", cmp.Or(context.Cause(ctx), err)
 	}
 	if err != nil {
-		return "Error: " + clip(err.Error(), mostErrorChars), nil
+		return "Error: " + Clip(err.Error(), mostErrorChars), nil
 	}
 	return text, nil
 }
@@ -109,8 +130,8 @@ func prefix(text string, size int) string {
 	return text[:size]
 }
 
-// clip shortens a text to about size bytes, and shows that it did.
-func clip(text string, size int) string {
+// Clip shortens a text to about size bytes, and shows that it did.
+func Clip(text string, size int) string {
 	if len(text) <= size {
 		return text
 	}
@@ -149,7 +170,7 @@ func (s *spec) check(arguments string) (json.RawMessage, error) {
 	}
 	dropNulls(value)
 	if err := s.schema.Validate(value); err != nil {
-		return nil, errors.New(clip(err.Error(), mostErrorChars))
+		return nil, errors.New(Clip(err.Error(), mostErrorChars))
 	}
 	var compact bytes.Buffer
 	err := json.Compact(&compact, []byte(arguments))

@@ -31,13 +31,32 @@ var (
 
 // Tools returns the toolset's tools, bound to a change.
 func (t Toolset) Tools(s *Source, w Window) []Tool {
+	return t.Over(func(context.Context) (*Source, error) { return s, nil }, w)
+}
+
+// Over returns the toolset's tools for a change that each call measures anew. Only Full takes the tools that act on it.
+func (t Toolset) Over(measure func(context.Context) (*Source, error), w Window, acting ...Tool) []Tool {
 	if t != ReadOnly && t != Full {
 		return nil
 	}
-	return []Tool{
-		newTool(digestSpec, w.PageChars, s.diffDigest),
-		newTool(readSpec, w.PageChars, s.reviewRead),
-		newTool(searchSpec, w.PageChars, s.search),
+	tools := []Tool{
+		newTool(digestSpec, w.PageChars, measured(measure, (*Source).diffDigest)),
+		newTool(readSpec, w.PageChars, measured(measure, (*Source).reviewRead)),
+		newTool(searchSpec, w.PageChars, measured(measure, (*Source).search)),
+	}
+	if t == Full {
+		tools = append(tools, acting...)
+	}
+	return tools
+}
+
+func measured[A any](measure func(context.Context) (*Source, error), run func(*Source, context.Context, A) (string, error)) func(context.Context, A) (string, error) {
+	return func(ctx context.Context, arguments A) (string, error) {
+		s, err := measure(ctx)
+		if err != nil {
+			return "", Fatal(err)
+		}
+		return run(s, ctx, arguments)
 	}
 }
 
@@ -57,7 +76,7 @@ func (s *Source) diffDigest(ctx context.Context, a digestArguments) (string, err
 		return "", err
 	}
 	if err := s.Record(ctx, report); err != nil {
-		return "", fatalError{err}
+		return "", Fatal(err)
 	}
 	switch {
 	case !report.Complete:
@@ -188,7 +207,7 @@ func (s *Source) search(ctx context.Context, a searchArguments) (string, error) 
 		if i == 0 || match.Path != matches[i-1].Path {
 			fmt.Fprintf(&out, "### %s\n", match.Path)
 		}
-		fmt.Fprintf(&out, "%d %s\n", match.Line, digest.Visible(clip(match.Text, mostLineChars)))
+		fmt.Fprintf(&out, "%d %s\n", match.Line, digest.Visible(Clip(match.Text, mostLineChars)))
 	}
 	return cmp.Or(out.String(), "No match."), nil
 }

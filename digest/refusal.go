@@ -1,6 +1,6 @@
 package digest
 
-// Cause is why a review has no verdict.
+// Cause is why a review has no verdict, or another task no result.
 type Cause string
 
 // The causes. The set is closed: logs, metrics and JSON carry these words.
@@ -18,6 +18,10 @@ const (
 	CauseWindow       Cause = "window"
 	CauseModel        Cause = "model"
 	CauseSettings     Cause = "settings"
+	CauseSandbox      Cause = "sandbox"
+	CauseLimit        Cause = "limit"
+	CauseSecret       Cause = "secret"
+	CauseConflict     Cause = "conflict"
 	CauseStopped      Cause = "stopped"
 	CauseFailed       Cause = "failed"
 )
@@ -30,6 +34,8 @@ type Refusal struct {
 	Paths   []Path `json:"paths,omitempty"` // the files concerned
 	// Settings is text to paste into the repository's settings file, where that would help.
 	Settings string `json:"settings,omitempty"`
+	// Output is what a command or a server said. Unlike the rest, it is untrusted.
+	Output string `json:"output,omitempty"`
 }
 
 func (r *Refusal) Error() string { return r.Message + ". " + r.Remedy }

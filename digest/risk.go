@@ -81,6 +81,9 @@ var lockfiles = []string{
 	".terraform.lock.hcl",
 }
 
+// IsLockfile reports whether a file has the exact name of a lockfile.
+func IsLockfile(p Path) bool { return slices.Contains(lockfiles, p.Base()) }
+
 // authors takes writers out of a path, so that "auth" finds only authentication and authorization.
 var authors = strings.NewReplacer("authori", "auth", "author", "")
 
@@ -96,7 +99,7 @@ func PathRisks(p Path) []Risk {
 			found = append(found, rule.risk)
 		}
 	}
-	if slices.Contains(lockfiles, p.Base()) {
+	if IsLockfile(p) {
 		found = append(found, RiskLockfile)
 	}
 	return found

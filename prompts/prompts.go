@@ -22,6 +22,8 @@ var (
 	Describe string
 	//go:embed notes.md
 	Notes string
+	//go:embed code.md
+	Code string
 	//go:embed ask.md
 	Ask string
 	//go:embed judge.md

@@ -9,9 +9,11 @@ import (
 // Schema returns the JSON Schema of the settings file, for editors. It is generated from Settings.
 func Schema() (*jsonschema.Schema, error) {
 	schema, err := jsonschema.For[Settings](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[Severity](): enum(Severities()),
-		reflect.TypeFor[Effort]():   enum(efforts),
-		reflect.TypeFor[When]():     enum(whens),
+		reflect.TypeFor[Severity]():  enum(Severities()),
+		reflect.TypeFor[Effort]():    enum(efforts),
+		reflect.TypeFor[When]():      enum(whens),
+		reflect.TypeFor[Approval]():  enum(approvals),
+		reflect.TypeFor[Workspace](): enum(workspaces),
 	}})
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 type Settings struct {
 	Review   Review   `json:"review"`
 	Describe Describe `json:"describe"`
+	Coding   Coding   `json:"coding"`
 }
 
 // Describe holds the settings under the key describe.
@@ -44,7 +45,10 @@ type Review struct {
 
 // Defaults returns the settings of a repository without a settings file.
 func Defaults() Settings {
-	return Settings{Review: Review{FailOn: Major, Effort: Standard}, Describe: Describe{When: DescribeEmpty}}
+	return Settings{
+		Review: Review{FailOn: Major, Effort: Standard}, Describe: Describe{When: DescribeEmpty},
+		Coding: Coding{Approval: ApproveOutside, Workspace: Overlay, Turns: 200, Minutes: 60},
+	}
 }
 
 // Effort says how many passes a review makes.

@@ -15,7 +15,10 @@ import (
 var sample string
 
 func TestSettingsHoweverSaved(t *testing.T) {
-	want := Settings{Describe: Describe{DescribeNever}, Review: Review{
+	want := Settings{Coding: Coding{
+		Setup: []string{"npm ci"}, Services: []string{"redis-server"}, Checks: []string{"npm test", "cd web\nnpm run lint"}, Approval: ApproveNever, Signed: true,
+		Deliver: []Glob{"dist/schema.json"}, Evidence: []Glob{"coverage/"}, Discard: []Glob{"*.tmp"}, Workspace: Copy, Turns: 50, Minutes: 10,
+	}, Describe: Describe{DescribeNever}, Review: Review{
 		Exclude: []Glob{"vendor/", "*.pb.go"}, FailOn: Minor, Effort: Thorough, Auto: true, Approve: true, DailyTokens: 2_000_000,
 		Authors:      Authors{Bots: []string{"dependabot", "renovate"}, Outside: true},
 		Instructions: []PathInstruction{{[]Glob{"migrations/"}, "Every migration must be reversible.\nAsk Zoë's team about locks."}},
@@ -47,7 +50,7 @@ func TestSettingsHoweverSaved(t *testing.T) {
 
 func TestNoSettingsMeansDefaults(t *testing.T) {
 	for _, text := range []string{"", "\ufeff", "\r\n", "# only\r\n# comments", "# caf\xe9", "---\n", "{}", "review:\n  # auto: true\n", "review:\n  exclude:\n  authors:\n"} {
-		if got := load(t, texts{settingsFile: text}).Settings; !reflect.DeepEqual(got, Settings{Describe: Defaults().Describe, Review: Review{FailOn: Major, Effort: Standard}}) {
+		if got := load(t, texts{settingsFile: text}).Settings; !reflect.DeepEqual(got, Settings{Coding: Defaults().Coding, Describe: Defaults().Describe, Review: Review{FailOn: Major, Effort: Standard}}) {
 			t.Errorf("%q: got %+v", text, got)
 		}
 	}

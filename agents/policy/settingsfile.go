@@ -73,6 +73,7 @@ func (s *Settings) fields() []field {
 		{key: "describe", fields: []field{
 			{key: "when", read: oneOf(&s.Describe.When, whens...)},
 		}},
+		{key: "coding", fields: s.Coding.fields()},
 	}
 }
 

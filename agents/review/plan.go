@@ -46,19 +46,25 @@ func newPlan(request Request, window agents.Window) *plan {
 // Preview returns what Run would do with a model of that window, and asks nobody.
 func Preview(request Request, window agents.Window) report.Plan {
 	p := newPlan(request, window)
-	preview := report.Plan{
-		Range: p.Source.Target, Totals: p.Source.Digest.Totals, Files: p.Source.Files, Effort: p.Effort, Budget: p.Budget.Tokens,
-		Units: []report.PlannedUnit{}, Bulk: units.FindBulk(p.Source.Parts), Notes: p.notes(),
-	}
-	for _, unit := range p.units {
-		preview.Units = append(preview.Units, report.PlannedUnit{Paths: unit.Paths(), Tokens: unit.Tokens})
-	}
+	preview := p.outline()
+	preview.Bulk, preview.Notes = units.FindBulk(p.Source.Parts), p.notes()
 	for _, tokens := range p.conversations {
 		preview.Conversations++
 		preview.Tokens += tokens
 	}
 	preview.Refusal = p.refusal(preview.Tokens)
 	return preview
+}
+
+// outline returns the files and the units, without any estimate of cost.
+func (p *plan) outline() report.Plan {
+	outline := report.Plan{
+		Range: p.Source.Target, Totals: p.Source.Digest.Totals, Files: p.Source.Files, Effort: p.Effort, Budget: p.Budget.Tokens, Units: []report.PlannedUnit{},
+	}
+	for _, unit := range p.units {
+		outline.Units = append(outline.Units, report.PlannedUnit{Paths: unit.Paths(), Tokens: unit.Tokens})
+	}
+	return outline
 }
 
 // conversations yields a way to make each planned conversation, with an estimate of its cost.

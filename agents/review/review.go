@@ -34,6 +34,8 @@ type Request struct {
 	Budget agents.Budget
 	// Progress, if set, is told how many units have been dealt with.
 	Progress func(done, total int)
+	// Planned, if set, is told of the plan before the first request.
+	Planned func(context.Context, report.Plan) error
 }
 
 // Run reviews a change. A failure of the model gives a review without a verdict; an error is any other failure, or
@@ -55,6 +57,12 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 		markRead(result.Files, nil, "the review was refused before its first request")
 		result.Refuse(refusal)
 		return result, err
+	}
+
+	if request.Planned != nil {
+		if err := request.Planned(ctx, p.outline()); err != nil {
+			return result, err
+		}
 	}
 
 	r := &run{plan: p, runner: runner}

@@ -18,3 +18,19 @@ review:
         Ask Zoë's team about locks.
 describe:
   when: never
+coding:
+  setup: npm ci
+  services: [redis-server]
+  checks:
+    - npm test
+    - |
+      cd web
+      npm run lint
+  approval: off
+  signed: true
+  deliver: dist/schema.json
+  evidence: coverage/
+  discard: "*.tmp"
+  workspace: copy
+  turns: 50
+  minutes: 10
