@@ -83,7 +83,7 @@ type step struct {
 }
 
 // serveUntil runs a server that dies just before the latest task would record a step.
-func (h *harness) serveUntil(fatal step) {
+func (h *harness) serveUntil(fatal step, options ...option) {
 	h.Helper()
 	tasks := h.tasks()
 	seen := 0
@@ -97,7 +97,7 @@ func (h *harness) serveUntil(fatal step) {
 			seen += strings.Count(string(entry), `"type":"`+string(fatal.event)+`"`)
 		}
 		return seen >= fatal.n
-	})
+	}, options...)
 	h.await(fmt.Sprint("the step ", fatal), func() bool { return s.killed() || h.tasks()[len(tasks)-1].Status == ledger.Done })
 	h.equal(fmt.Sprint("died at ", fatal), s.killed(), true)
 	s.stop()

@@ -45,6 +45,14 @@ func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
 	case d.Comment != nil && d.Action == github.ActionCreated && !d.SenderIsBot:
 		return commentTriggers(endpoints, d, t.request)
 
+	case d.Issue != nil && d.Action == github.ActionLabeled && strings.EqualFold(d.Label, string(command.Coding)) && !d.SenderIsBot:
+		t.kind, t.request.Sender, t.request.Issue, t.request.Moment = task.KindCode, d.Sender, *d.Issue, d.Moment
+
+	case d.Review != nil && d.Action == github.ActionSubmitted && d.Review.State == github.StateChangesRequested && !d.SenderIsBot &&
+		d.Pull.AuthorIsBot && strings.HasPrefix(d.Pull.Branch, task.BranchPrefix):
+		t.key, t.kind = ledger.Key(fmt.Sprintf("%s/%s/%d", d.Event, d.Repo.Key(), d.Review.ID)), task.KindCode
+		t.request.Sender, t.request.OnPull, t.request.Moment, t.request.Review, t.request.Text = d.Sender, true, d.Moment, d.Review.ID, d.Review.Body
+
 	case d.Event == github.EventPullRequest:
 		starts := []github.Action{github.ActionOpened, github.ActionReopened, github.ActionReadyForReview, github.ActionSynchronize}
 		t.kind, t.request.Head, t.request.Before = task.KindChange, d.Pull.Head, d.Before
@@ -89,6 +97,10 @@ func commentTriggers(endpoints github.Endpoints, d github.Delivery, base task.Re
 			t.kind, t.request = task.KindHelp, base
 			t.request.Text = fmt.Sprintf("Not understood: %s.", err)
 		}
+		if t.kind == task.KindCode && !d.OnPull {
+			t.request.Issue = *d.Issue
+		}
+		t.request.OnPull, t.request.Moment = d.OnPull, d.Moment
 		found = append(found, t)
 	}
 	return found
@@ -97,6 +109,7 @@ func commentTriggers(endpoints github.Endpoints, d github.Delivery, base task.Re
 var commandKinds = map[command.Name]ledger.Kind{
 	command.Review: task.KindReview, command.Describe: task.KindDescribe, command.Stop: task.KindStop, command.Help: task.KindHelp,
 	command.Ask: task.KindAsk, command.Waive: task.KindWaive, command.Dismiss: task.KindDismiss,
+	command.Coding: task.KindCode, command.Approve: task.KindApprove, command.Release: task.KindRelease,
 }
 
 // interpret fills a trigger in from a command. A commenter chooses only among fixed options.
@@ -108,6 +121,10 @@ func (t *trigger) interpret(endpoints github.Endpoints, c command.Command, onPul
 		return fmt.Errorf("there is no command `agent:%s`", c.Argument)
 	case task.KindHelp:
 		return nil
+	case task.KindCode, task.KindApprove, task.KindRelease:
+		text, fresh := strings.CutPrefix(c.Argument, "--fresh")
+		t.request.Text, t.request.Fresh = strings.TrimSpace(text), fresh
+		return nil
 	case task.KindReview, task.KindDescribe, task.KindStop:
 		var err error
 		if named, err = readOptions(endpoints, c.Argument, &t.request); err != nil {
@@ -116,7 +133,7 @@ func (t *trigger) interpret(endpoints github.Endpoints, c command.Command, onPul
 	default:
 		t.request.Text = c.Argument
 	}
-	if !onPull && !named {
+	if !onPull && !named && t.kind != task.KindStop {
 		return fmt.Errorf("this is an issue, and `%s` needs a pull request", c.Name)
 	}
 	return nil

@@ -17,6 +17,9 @@ type Name string
 const (
 	Review   Name = "agent:review"
 	Describe Name = "agent:describe"
+	Coding   Name = "agent:coding"
+	Approve  Name = "agent:approve"
+	Release  Name = "agent:release"
 	Ask      Name = "agent:ask"
 	Waive    Name = "agent:waive"
 	Stop     Name = "agent:stop"
@@ -28,7 +31,7 @@ const (
 // Command is one request in a comment.
 type Command struct {
 	Name Name
-	// Argument is the rest of the line. For Ask, Waive and Dismiss it is the rest of the comment up to the next
+	// Argument is the rest of the line. For Coding, Ask, Waive and Dismiss it is the rest of the comment up to the next
 	// command, and for Unknown the word after "agent:". It is trimmed and has LF line ends.
 	Argument string
 }
@@ -50,7 +53,7 @@ func Parse(body string) []Command {
 
 	var commands []Command
 	for i, f := range found {
-		if f.Name == Ask || f.Name == Waive || f.Name == Dismiss {
+		if f.Name == Coding || f.Name == Ask || f.Name == Waive || f.Name == Dismiss {
 			end := len(body)
 			if i+1 < len(found) {
 				end = found[i+1].lineStart
@@ -100,7 +103,7 @@ func parseLine(line string) (command Command, rest string, ok bool) {
 		rest = after
 	}
 	switch name := Name(prefix + strings.ToLower(word)); name {
-	case Review, Describe, Ask, Waive, Stop, Help, Dismiss:
+	case Review, Describe, Coding, Approve, Release, Ask, Waive, Stop, Help, Dismiss:
 		return Command{name, strings.TrimFunc(rest, isSpace)}, rest, true
 	default:
 		// With a space after the colon, as in "Agent: hello", an unknown word is ordinary prose.

@@ -1,6 +1,10 @@
 package github
 
-import "everyline/digest"
+import (
+	"time"
+
+	"everyline/digest"
+)
 
 // Event is the kind of a webhook.
 type Event string
@@ -34,6 +38,8 @@ const (
 	ActionEdited          Action = "edited"
 	ActionDeleted         Action = "deleted"
 	ActionRemoved         Action = "removed"
+	ActionLabeled         Action = "labeled"
+	ActionSubmitted       Action = "submitted"
 	ActionOpened          Action = "opened"
 	ActionReopened        Action = "reopened"
 	ActionClosed          Action = "closed"
@@ -56,6 +62,10 @@ type Delivery struct {
 
 	Number      int               // of the issue or pull request
 	OnPull      bool              // Number is a pull request's
+	Issue       *Issue            // issues, issue_comment
+	Label       string            // that was added or removed
+	Moment      time.Time         // when the issue was last changed, or the comment or review written; zero if not given
+	Review      *Review           // pull_request_review
 	Comment     *DeliveredComment // issue_comment, pull_request_review_comment
 	Pull        *Pull             // pull_request; also the review events, where it has no counts
 	BaseChanged bool              // the pull request was edited to another base branch

@@ -14,6 +14,7 @@ type variables struct {
 	Number int      `json:"number,omitempty"`
 	Branch string   `json:"branch,omitempty"`
 	Thread ThreadID `json:"thread,omitempty"`
+	Pull   string   `json:"pull,omitempty"` // a node id
 	After  string   `json:"after,omitempty"`
 }
 

@@ -2,6 +2,7 @@ package github
 
 import (
 	"context"
+	"time"
 
 	gh "github.com/google/go-github/v62/github"
 )
@@ -10,6 +11,7 @@ import (
 type Issue struct {
 	Number      int
 	Title, Body string
+	Author      Login
 }
 
 // Comment is a comment in the conversation of an issue or a pull request.
@@ -17,10 +19,11 @@ type Comment struct {
 	ID        CommentID
 	Author    Login
 	Body, URL string
+	Written   time.Time // when it was last changed
 }
 
 func commentOf(c *gh.IssueComment) Comment {
-	return Comment{ID: CommentID(c.GetID()), Author: loginOf(c.GetUser()), Body: c.GetBody(), URL: c.GetHTMLURL()}
+	return Comment{ID: CommentID(c.GetID()), Author: loginOf(c.GetUser()), Body: c.GetBody(), URL: c.GetHTMLURL(), Written: c.GetUpdatedAt().Time}
 }
 
 // Issue reads an issue or a pull request by its number.
@@ -29,7 +32,7 @@ func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
 	if err != nil {
 		return Issue{}, c.failed(err, "read issue #%d", number)
 	}
-	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody()}, nil
+	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody(), Author: loginOf(issue.GetUser())}, nil
 }
 
 // Comments returns the whole conversation, oldest first.

@@ -11,7 +11,7 @@ import (
 func TestConversation(t *testing.T) {
 	f := newFixture(t)
 	ctx, number := t.Context(), f.repo.OpenIssue("Bug", "Steps", standin.Reader)
-	equal(t, "issue", must(f.client.Issue(ctx, number)), github.Issue{Number: number, Title: "Bug", Body: "Steps"})
+	equal(t, "issue", must(f.client.Issue(ctx, number)), github.Issue{Number: number, Title: "Bug", Body: "Steps", Author: standin.Reader})
 	equal(t, "pull request", must(f.client.Issue(ctx, 1)).Number, 1)
 	for range 100 {
 		must(f.repo.Comment(number, standin.Reader, "More"))
@@ -20,7 +20,7 @@ func TestConversation(t *testing.T) {
 	comment := must(f.client.CreateComment(ctx, number, "Draft"))
 	noError(t, f.client.EditComment(ctx, comment.ID, "Final"))
 	equal(t, "on the second page", must(f.client.Comments(ctx, number))[100],
-		github.Comment{ID: comment.ID, Author: standin.Bot, Body: "Final", URL: comment.URL})
+		github.Comment{ID: comment.ID, Author: standin.Bot, Body: "Final", URL: comment.URL, Written: comment.Written})
 	refused(t, f.client.EditComment(ctx, comment.ID, strings.Repeat("x", 65537)), "BODY IS TOO LONG")
 
 	for range 2 {

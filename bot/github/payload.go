@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"everyline/digest"
 )
@@ -31,12 +32,22 @@ type payload struct {
 	envelope
 	Issue *struct {
 		Number      int
+		Title, Body string
+		User        account
+		Updated     time.Time `json:"updated_at"`
 		PullRequest *struct{} `json:"pull_request"`
 	}
 	Comment *struct {
 		ID        CommentID
 		InReplyTo CommentID `json:"in_reply_to_id"`
 		Body      string
+		Updated   time.Time `json:"updated_at"`
+	}
+	Label  struct{ Name string }
+	Review *struct {
+		ID          ReviewID
+		Body, State string
+		Submitted   time.Time `json:"submitted_at"`
 	}
 	Pull    *pullPayload `json:"pull_request"`
 	Changes struct{ Base *struct{} }
@@ -59,8 +70,11 @@ type pullPayload struct {
 	Draft              bool
 	User               account
 	Head, Base         struct {
-		Ref string
-		SHA digest.ObjectID
+		Ref  string
+		SHA  digest.ObjectID
+		Repo struct {
+			Name string `json:"full_name"`
+		}
 	}
 	ChangedFiles         int `json:"changed_files"`
 	Additions, Deletions int
@@ -77,7 +91,7 @@ var subjects = map[Event][]func(*payload, *Delivery) error{
 	EventIssues:        {(*payload).issue},
 	EventIssueComment:  {(*payload).issue, (*payload).comment},
 	EventPullRequest:   {(*payload).pull},
-	EventReview:        {(*payload).pull},
+	EventReview:        {(*payload).pull, (*payload).review},
 	EventReviewThread:  {(*payload).pull},
 	EventReviewComment: {(*payload).pull, (*payload).comment},
 	EventCheckRun:      {func(p *payload, d *Delivery) error { return p.CheckRun.check(d) }},
@@ -126,6 +140,16 @@ func (p *payload) issue(d *Delivery) error {
 		return errors.New("no issue")
 	}
 	d.Number, d.OnPull = p.Issue.Number, p.Issue.PullRequest != nil
+	d.Issue = &Issue{Number: p.Issue.Number, Title: p.Issue.Title, Body: p.Issue.Body, Author: p.Issue.User.Login}
+	d.Label, d.Moment = p.Label.Name, p.Issue.Updated
+	return nil
+}
+
+func (p *payload) review(d *Delivery) error {
+	if p.Review == nil {
+		return errors.New("no review")
+	}
+	d.Review, d.Moment = &Review{ID: p.Review.ID, Body: p.Review.Body, State: ReviewState(strings.ToUpper(p.Review.State))}, p.Review.Submitted
 	return nil
 }
 
@@ -133,7 +157,7 @@ func (p *payload) comment(d *Delivery) error {
 	if p.Comment == nil {
 		return errors.New("no comment")
 	}
-	d.Comment = (*DeliveredComment)(p.Comment)
+	d.Comment, d.Moment = &DeliveredComment{p.Comment.ID, p.Comment.InReplyTo, p.Comment.Body}, p.Comment.Updated
 	return nil
 }
 
@@ -158,6 +182,9 @@ func (p *payload) pull(d *Delivery) error {
 		ChangedFiles: p.Pull.ChangedFiles,
 		Additions:    p.Pull.Additions,
 		Deletions:    p.Pull.Deletions,
+	}
+	if home := p.Pull.Base.Repo.Name; home != "" && home == p.Pull.Head.Repo.Name {
+		d.Pull.Branch = p.Pull.Head.Ref
 	}
 	if d.Before != "" {
 		return checkIDs(d.Pull.Head, d.Pull.Base, d.Before)

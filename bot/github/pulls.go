@@ -20,6 +20,7 @@ type Pull struct {
 	Head        digest.ObjectID
 	Base        digest.ObjectID // a snapshot of the base branch: neither its tip nor the merge base
 	BaseRef     string
+	Branch      string // the head's, if that is in this repository and not in a fork
 	URL         string
 
 	// The counts are 0 when GitHub gives none. A 0 does not prove an empty change.
@@ -27,7 +28,7 @@ type Pull struct {
 }
 
 func pullOf(p *gh.PullRequest) Pull {
-	return Pull{
+	pull := Pull{
 		Number:       p.GetNumber(),
 		Title:        p.GetTitle(),
 		Body:         p.GetBody(),
@@ -43,6 +44,10 @@ func pullOf(p *gh.PullRequest) Pull {
 		Additions:    p.GetAdditions(),
 		Deletions:    p.GetDeletions(),
 	}
+	if home := p.GetBase().GetRepo().GetFullName(); home != "" && home == p.GetHead().GetRepo().GetFullName() {
+		pull.Branch = p.GetHead().GetRef()
+	}
+	return pull
 }
 
 func loginOf(user *gh.User) Login { return Login(user.GetLogin()) }
@@ -86,11 +91,15 @@ func (c *Client) listedPull(ctx context.Context, number int) (Pull, bool, error)
 	return Pull{}, false, err
 }
 
-// OpenPullsAt returns the open pull requests whose head is the commit, without counts. It reads the list of all
-// open ones, because GitHub's lookup by commit leaves out forks.
-func (c *Client) OpenPullsAt(ctx context.Context, head digest.ObjectID) ([]Pull, error) {
+// OpenPulls returns the open pull requests that are wanted, newest first and without counts.
+func (c *Client) OpenPulls(ctx context.Context, wanted func(Pull) bool) ([]Pull, error) {
 	pulls, err := c.openPulls(ctx)
-	return slices.DeleteFunc(pulls, func(p Pull) bool { return p.Head != head }), c.failed(err, "list open pull requests")
+	return slices.DeleteFunc(pulls, func(p Pull) bool { return !wanted(p) }), c.failed(err, "list open pull requests")
+}
+
+// OpenPullsAt returns those whose head is the commit. GitHub's own lookup by commit leaves out forks.
+func (c *Client) OpenPullsAt(ctx context.Context, head digest.ObjectID) ([]Pull, error) {
+	return c.OpenPulls(ctx, func(p Pull) bool { return p.Head == head })
 }
 
 // openPulls lists newest first. One that is opened meanwhile shifts the pages, and another is then seen twice.

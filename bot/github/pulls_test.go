@@ -12,7 +12,7 @@ import (
 func TestPull(t *testing.T) {
 	f := newFixture(t)
 	want := github.Pull{
-		Number: 1, Title: "Spell two numbers", Author: standin.Author, Open: true, Head: f.head, Base: f.base, BaseRef: "main",
+		Number: 1, Title: "Spell two numbers", Author: standin.Author, Open: true, Head: f.head, Base: f.base, BaseRef: "main", Branch: "feature",
 		URL: f.server.Endpoints().Server + "/example/project/pull/1", ChangedFiles: 1, Additions: 2, Deletions: 2,
 	}
 	equal(t, "pull", must(f.client.Pull(t.Context(), 1)), want)

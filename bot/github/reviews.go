@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"time"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -56,7 +57,9 @@ type ReviewComment struct {
 	InReplyTo CommentID // the thread's first comment; 0 for that comment itself
 	Author    Login
 	Path      digest.Path
-	Line      int // 0 once a push has made the comment outdated
+	InReview  ReviewID
+	Written   time.Time // when it was last changed
+	Line      int       // 0 once a push has made the comment outdated
 	Body, URL string
 }
 
@@ -77,6 +80,8 @@ func reviewCommentOf(c *gh.PullRequestComment) ReviewComment {
 	return ReviewComment{
 		ID:        CommentID(c.GetID()),
 		InReplyTo: CommentID(c.GetInReplyTo()),
+		InReview:  ReviewID(c.GetPullRequestReviewID()),
+		Written:   c.GetUpdatedAt().Time,
 		Author:    loginOf(c.GetUser()),
 		Path:      digest.Path(c.GetPath()),
 		Line:      c.GetLine(),

@@ -39,6 +39,8 @@ type scope struct {
 var (
 	readMetadata       = scope{Metadata: read}
 	readContents       = scope{Contents: read}
+	writeContents      = scope{Contents: write}
+	proposePulls       = scope{Contents: write, Pulls: write}
 	readPulls          = scope{Pulls: read}
 	writePulls         = scope{Pulls: write}
 	readConversations  = scope{Issues: read, Pulls: read}

@@ -17,6 +17,9 @@ func Refusal(lead string, r *digest.Refusal) string {
 	if r.Settings != "" {
 		blocks = append(blocks, markdown.Fence("yaml", r.Settings))
 	}
+	if r.Output != "" {
+		blocks = append(blocks, markdown.Excerpt(r.Output))
+	}
 	if len(r.Paths) > 0 {
 		blocks = append(blocks, folded(digest.Count(len(r.Paths), "file")+" not covered", "- "+strings.Join(named(r.Paths, mostPaths), "\n- ")))
 	}
@@ -53,7 +56,10 @@ func Help(problem string) string {
 | `+"`agent:ask QUESTION`"+` | Answer from the source. A reply in one of my threads does the same. |
 | `+"`agent:dismiss`"+` | In one of my threads, dismiss its finding for this pull request. Elsewhere, add the finding's id. |
 | `+"`agent:waive REASON`"+` | Pass the check for this head without a verdict (maintainers only) |
-| `+"`agent:stop`"+` | Stop the work on this pull request |
+| `+"`agent:coding INSTRUCTIONS`"+` | On an issue, write the change and open a pull request. On that pull request, revise it. |
+| `+"`agent:approve CANDIDATE`"+` | Push a candidate that is waiting |
+| `+"`agent:release CANDIDATE HIT`"+` | Declare a suspected secret to be none |
+| `+"`agent:stop`"+` | Stop the work on this issue or pull request |
 | `+"`agent:help`"+` | Show this list |`,
 		"A command counts at the start of a line, from someone with write access.")
 }

@@ -19,17 +19,17 @@ type detail struct {
 var details = []detail{{40, 4_000, 100}, {15, 600, 25}, {5, 200, 8}}
 
 // Description returns a description of at most room bytes, with less detail if that takes it. It reports false if
-// even the shortest does not fit. Extra blocks, which must be our own words, follow the risks.
-func (p Page) Description(d report.Description, room int, extra ...string) (string, bool) {
+// even the shortest does not fit. The facts of a candidate follow the summary.
+func (p Page) Description(d report.Description, room int, facts ...Section) (string, bool) {
 	for _, level := range details {
-		if text := p.description(d, level, extra); len(text) <= room {
+		if text := p.description(d, level, facts); len(text) <= room {
 			return text, true
 		}
 	}
 	return "", false
 }
 
-func (p Page) description(d report.Description, level detail, extra []string) string {
+func (p Page) description(d report.Description, level detail, facts []Section) string {
 	line := func(text string) string { return markdown.Line(level.clip(text)) }
 	left := d.Remaining
 
@@ -63,8 +63,8 @@ func (p Page) description(d report.Description, level detail, extra []string) st
 		risks = append(risks, "- "+group)
 	}
 
-	return join(markdown.Prose(level.clip(d.Summary)), section("Why", markdown.Prose(level.clip(d.Why))),
-		section("Tour", tour...), section("Decisions", decisions...), section("Risks", risks...), join(extra...),
+	return join(markdown.Prose(level.clip(d.Summary)), sections(facts, level), section("Why", markdown.Prose(level.clip(d.Why))),
+		section("Tour", tour...), section("Decisions", decisions...), section("Risks", risks...),
 		section("Validation", validation(d.Validation, level)...), section("Remaining changes", remaining(left, level)...),
 		fmt.Sprintf("<sub>everyline · describes %s</sub>", d.Range.Head.Short()))
 }

@@ -81,6 +81,11 @@ func (p Page) Review(r report.Review, inline []report.FindingID, markers string)
 	return markdown.Split(join(blocks...)+markers, MostBytes)
 }
 
+// Footer says what a task other than a review took.
+func Footer(u report.Usage, task string) string {
+	return fmt.Sprintf("<sub>everyline · %s · task %s</sub>", Spent(u), task)
+}
+
 // Inline returns the comment for a finding's own thread. With exact, the comment covers just the anchored lines, so
 // a suggestion can be applied.
 func (p Page) Inline(f report.Finding, exact bool) string {

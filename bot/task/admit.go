@@ -92,10 +92,10 @@ func (w *postingWorld) origin() board {
 	return board{w.client(w.request.Installation, origin.Issue.Repo), origin.Issue.Number, origin.Thread}
 }
 
-// reply answers where the command was given; or on its target if that is in another repository, as nothing of one
-// repository is posted in another.
+// reply answers where the command was given; or on its target if that was on a run page or in another repository,
+// as nothing of one repository is posted in another.
 func (w *postingWorld) reply(ctx context.Context, name, text string) error {
-	if !w.request.Origin.Issue.Repo.Equal(w.github.Repo()) {
+	if w.request.Origin == nil || !w.request.Origin.Issue.Repo.Equal(w.github.Repo()) {
 		return w.comment(ctx, w.conversation(), name, text)
 	}
 	err := w.comment(ctx, w.origin(), name, text)

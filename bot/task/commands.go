@@ -31,14 +31,14 @@ func (w *postingWorld) stop(ctx context.Context) error {
 	if w.forgetful() {
 		return usage("one job cannot stop another", "Cancel its run on the Actions tab.")
 	}
-	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindAsk)
+	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindAsk)
 	if err != nil {
 		return err
 	}
 	if stopped == 0 {
-		return w.reply(ctx, "stop", "Nothing is running on that pull request.")
+		return w.reply(ctx, "stop", "Nothing is running there.")
 	}
-	return w.reply(ctx, "stop", fmt.Sprintf("Stopping %s. What has been read is kept for the next review.", digest.Count(stopped, "task")))
+	return w.reply(ctx, "stop", fmt.Sprintf("Stopping %s. What has been done is kept.", digest.Count(stopped, "task")))
 }
 
 func usage(message, remedy string) error {

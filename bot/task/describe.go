@@ -3,7 +3,6 @@ package task
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -60,10 +59,15 @@ func (w *postingWorld) describePull(ctx context.Context) (report.Description, le
 		return description, Failed, err
 	}
 	defer unlock()
-	err = w.stoppable(ctx, func(ctx context.Context) error {
-		t, err := w.target(ctx, w.pullWorld)
+	var t Target
+	wanted := func(ctx context.Context, pull github.Pull) error { return w.wanted(ctx, pull, t) }
+	err = w.stoppable(ctx, func(ctx context.Context) (err error) {
+		t, err = w.target(ctx, w.pullWorld)
 		for err == nil {
-			if err = w.wanted(ctx, t); err == nil {
+			if w.pull, err = w.current(ctx); err == nil {
+				err = wanted(ctx, w.pull)
+			}
+			if err == nil {
 				description, err = w.describe(ctx, w.pullWorld, t)
 			}
 			if err != nil || t.Revision >= maxRevisions {
@@ -77,7 +81,7 @@ func (w *postingWorld) describePull(ctx context.Context) (report.Description, le
 		return err
 	})
 	if err == nil {
-		err = w.writeDescription(ctx, description)
+		err = w.writeDescription(ctx, description, wanted)
 	}
 	if errors.Is(err, errUnwanted) {
 		return description, Ignored, nil
@@ -88,18 +92,8 @@ func (w *postingWorld) describePull(ctx context.Context) (report.Description, le
 var errUnwanted = errors.New("the body is not ours to write")
 
 // wanted fails with errUnwanted if nobody asked, and the body as it now is gives no cause.
-func (w *postingWorld) wanted(ctx context.Context, t Target) error {
-	pull, err := w.current(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = w.bodyToWrite(ctx, pull, t)
-	return err
-}
-
-func (w *postingWorld) bodyToWrite(ctx context.Context, pull github.Pull, t Target) (body render.Body, err error) {
-	body = render.ParseBody(pull.Body)
-	wanted := true
+func (w *postingWorld) wanted(ctx context.Context, pull github.Pull, t Target) (err error) {
+	body, wanted := render.ParseBody(pull.Body), true
 	switch when := w.request.Describe; {
 	case when == "":
 	case !pull.Open || body.Edited() || body.Describes(t.Range):
@@ -113,12 +107,12 @@ func (w *postingWorld) bodyToWrite(ctx context.Context, pull github.Pull, t Targ
 	if err == nil && !wanted {
 		err = errUnwanted
 	}
-	return body, err
+	return err
 }
 
 // isTemplate reports whether a text is one of the repository's pull request templates, with nothing filled in.
 func (w *postingWorld) isTemplate(ctx context.Context, t Target, text string) (bool, error) {
-	repo, err := w.pullWorld.open(ctx, t)
+	repo, err := w.open(ctx, t)
 	if err != nil {
 		return false, err
 	}
@@ -135,35 +129,31 @@ func (w *postingWorld) isTemplate(ctx context.Context, t Target, text string) (b
 }
 
 // writeDescription reads the body at the last moment, as GitHub has no conditional write, and changes only our block.
-func (w *postingWorld) writeDescription(ctx context.Context, d report.Description) error {
-	t, _, err := last(Targets, w.run.Events())
-	if err != nil {
-		return err
-	}
+func (w *postingWorld) writeDescription(ctx context.Context, d report.Description, wanted func(context.Context, github.Pull) error, facts ...render.Section) error {
 	// draw reads the body, and fits the description to the room in it.
 	draw := func(ctx context.Context) (github.Pull, string, error) {
 		pull, err := w.current(ctx)
-		text, fits := w.page(t.Range).Description(d, render.ParseBody(pull.Body).Room())
+		text, fits := w.page(d.Range).Description(d, render.ParseBody(pull.Body).Room(), facts...)
 		if err == nil && !fits {
 			err = errBodyFull
 		}
-		return pull, text, err
+		return pull, w.Site.Secrets.Hide(text), err
 	}
-	_, err = perform(ctx, w.job, ledger.Effect[none]{
-		Key: ledger.Key(fmt.Sprintf("description/%d", t.Revision)), Kind: "description", Detail: t.Range.String(),
+	_, err := perform(ctx, w.job, ledger.Effect[none]{
+		Key: ledger.Key("description/" + d.Range.String()), Kind: "description", Detail: d.Range.String(),
 		Find: func(ctx context.Context) (none, bool, error) {
 			pull, text, err := draw(ctx)
 			return none{}, render.ParseBody(pull.Body).Inside() == text, err
 		},
 		Send: func(ctx context.Context) (none, error) {
 			for kept := ""; ; {
-				var body render.Body
 				pull, text, err := draw(ctx)
+				body := render.ParseBody(pull.Body)
 				if err == nil {
-					body, err = w.bodyToWrite(ctx, pull, t)
+					err = wanted(ctx, pull)
 				}
 				if err == nil && (body.Block == "" || !body.Edited() || body.Inside() == kept) {
-					return none{}, w.github.SetBody(ctx, w.number, body.With(render.Block(text, t.Range)))
+					return none{}, w.github.SetBody(ctx, w.number, body.With(render.Block(text, d.Range)))
 				}
 				if kept = body.Inside(); err == nil {
 					err = w.keepEdit(ctx, kept)

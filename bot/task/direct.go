@@ -177,7 +177,7 @@ func (e *Engine) Describe(ctx context.Context, o Order) (result Described, err e
 			})
 		}
 		if result = (Described{Task: j.id(), Refusal: refusalOf(err), Usage: j.usage()}); result.Refusal != nil {
-			return refusedOutcome(result.Refusal), nil
+			return refusedOutcome(result.Refusal), nil //nolint:nilerr // the refusal stands for it
 		}
 		if err == nil {
 			text, _ := w.page(description.Range).Description(description, render.Body{}.Room())

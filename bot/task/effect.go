@@ -96,7 +96,7 @@ func (b board) remove(ctx context.Context, id github.CommentID) error {
 // comment posts a text once, in as many comments as it needs.
 func (j *job) comment(ctx context.Context, b board, name, text string) error {
 	for i, part := range markdown.Split(text, render.MostBytes) {
-		if err := j.commentPart(ctx, b, ledger.Key(fmt.Sprintf("%s/%d", name, i+1)), part); err != nil {
+		if _, err := j.commentPart(ctx, b, ledger.Key(fmt.Sprintf("%s/%d", name, i+1)), part); err != nil {
 			return err
 		}
 	}
@@ -132,7 +132,7 @@ func (b board) marked(ctx context.Context, kind markdown.Kind, value string) ([]
 	}), err
 }
 
-func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text string) error {
+func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text string) (posted, error) {
 	copies := func(ctx context.Context) ([]github.Comment, error) {
 		return b.marked(ctx, render.EffectMarker, j.markOf(key))
 	}
@@ -148,7 +148,7 @@ func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text str
 		},
 	})
 	if state, _ := j.run.Effect(key); err != nil || state.Attempts < 2 {
-		return err
+		return kept, err
 	}
 	// An attempt that was given up for lost may have arrived after all.
 	found, err := copies(ctx)
@@ -158,5 +158,5 @@ func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text str
 				func(ctx context.Context) error { return b.remove(ctx, c.ID) })
 		}
 	}
-	return err
+	return kept, err
 }

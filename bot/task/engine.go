@@ -16,7 +16,9 @@ import (
 	"time"
 
 	"everyline/agents"
+	"everyline/agents/coding"
 	"everyline/bot/github"
+	"everyline/bot/render"
 	"everyline/digest"
 	"everyline/executor"
 	"everyline/ledger"
@@ -38,6 +40,7 @@ type Engine struct {
 	Endpoints github.Endpoints
 	App       *github.App // on the server
 	Job       *Job        // in GitHub Actions
+	Site      coding.Site
 	Limits    Limits
 	Prices    Prices
 	Log       *slog.Logger
@@ -45,6 +48,8 @@ type Engine struct {
 	Backoff time.Duration
 	// Progress, if set, is told how far a review has come.
 	Progress func(done, total int)
+	// Activity, if set, is told of each call that the coding agent has made.
+	Activity func(step string)
 }
 
 // Limits bound spending, in tokens.
@@ -100,6 +105,12 @@ func sleep(ctx context.Context, d time.Duration) error {
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// fingerprint names a value by its content.
+func fingerprint[T any](value T) string {
+	data, _ := json.Marshal(value) // records hold nothing that could fail
+	return render.Fingerprint(string(data))
 }
 
 // last returns the latest value that the task recorded under a topic.

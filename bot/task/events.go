@@ -58,7 +58,8 @@ func (w *postingWorld) startUnasked(ctx context.Context) (started bool, err erro
 		return false, mistake
 	}
 	review := settings.Review.Auto && pull.Head == w.request.Head && !pull.Draft // else a later event has the last word
-	describe := mistake == nil && settings.Describe.When != policy.DescribeNever && (w.request.Opened || render.ParseBody(pull.Body).Block != "")
+	// The App's own pushes bring their description with them.
+	describe := mistake == nil && !w.request.Actor.IsBot() && settings.Describe.When != policy.DescribeNever && (w.request.Opened || render.ParseBody(pull.Body).Block != "")
 	if !review && !describe && mistake == nil {
 		return false, nil
 	}

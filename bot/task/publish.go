@@ -273,7 +273,7 @@ func (w *postingWorld) postOverflow(ctx context.Context, t Target) error {
 	parts, _, err := last(overflows, w.sinceTarget())
 	for i, part := range parts {
 		if err == nil {
-			err = w.commentPart(ctx, w.conversation(), ledger.Key(fmt.Sprintf("review/%d/continued/%d", t.Revision, i+1)), "Review, continued:\n\n"+part)
+			_, err = w.commentPart(ctx, w.conversation(), ledger.Key(fmt.Sprintf("review/%d/continued/%d", t.Revision, i+1)), "Review, continued:\n\n"+part)
 		}
 	}
 	return err

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"time"
 
 	"everyline/agents/policy"
 	"everyline/bot/github"
@@ -15,6 +17,11 @@ import (
 const (
 	KindReview   ledger.Kind = "review"
 	KindDescribe ledger.Kind = "describe"
+	KindCode     ledger.Kind = "code"
+	KindApprove  ledger.Kind = "approve"
+	KindRelease  ledger.Kind = "release"
+	KindRevert   ledger.Kind = "revert"
+	KindApply    ledger.Kind = "apply"
 	KindAsk      ledger.Kind = "ask"
 	KindDismiss  ledger.Kind = "dismiss"
 	KindWaive    ledger.Kind = "waive"
@@ -56,6 +63,15 @@ type Request struct {
 	// Describe is the setting that asked for a description; it is empty if a person did.
 	Describe policy.When `json:"describe,omitempty"`
 	Queue    *Queue      `json:"queue,omitempty"`
+
+	// For coding: whether the number is a pull request's, the issue as it stood at the moment of the request, and the
+	// review that asked.
+	OnPull bool            `json:"on_pull,omitempty"`
+	Issue  github.Issue    `json:"issue,omitzero"`
+	Moment time.Time       `json:"moment,omitzero"`
+	Review github.ReviewID `json:"review,omitempty"`
+	// Path is what to revert in the candidate that Text names.
+	Path digest.Path `json:"path,omitempty"`
 }
 
 // Origin is the comment that gave a command.
@@ -93,7 +109,7 @@ func TenantOf(installation github.InstallationID) ledger.Tenant {
 func (e *Engine) spec(kind ledger.Kind, repo string, subject ledger.Subject, r Request) ledger.Spec {
 	stored, _ := json.Marshal(r) // it holds nothing that could fail
 	lane := ledger.Control
-	if kind == KindReview || kind == KindDescribe || kind == KindAsk || kind == KindDismiss {
+	if slices.Contains([]ledger.Kind{KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindAsk, KindDismiss}, kind) {
 		lane = ledger.Work // these use the model, or wait for one that does
 	}
 	return ledger.Spec{Kind: kind, Lane: lane, Repo: repo, Subject: subject, World: ledger.Live, Budget: e.Limits.Task, Request: stored}

@@ -18,6 +18,8 @@ var (
 	// readings holds a target's review before the gate, and agreements what the gate then found.
 	readings   = ledger.NewTopic[report.Review]("review.read")
 	agreements = ledger.NewTopic[*digest.Agreement]("review.gated")
+	// Plans holds what is to be read of each target. A receipt names the paths that it covers.
+	Plans = ledger.NewTopic[report.Plan]("review.plan")
 	// Results holds the task's final account.
 	Results = ledger.NewTopic[report.Review]("review.result")
 )
@@ -197,6 +199,12 @@ func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (r
 	}
 
 	request := review.Request{Source: source, Effort: j.request.Effort, Progress: j.Progress}
+	request.Planned = func(ctx context.Context, plan report.Plan) error {
+		if _, recorded, err := last(Plans, j.sinceTarget()); recorded || err != nil {
+			return err
+		}
+		return Plans.Record(ctx, j.run, plan)
+	}
 	if request.Brief, request.Past, err = w.background(ctx, t); err != nil {
 		return result, nil, err
 	}

@@ -98,12 +98,13 @@ func (w *postingWorld) advance(ctx context.Context) (step, error) {
 		}
 		return step{outcome: outcome}, nil
 	case ctx.Err() != nil:
-		return step{until: time.Now(), reason: shutDown}, nil
+		return step{until: time.Now(), reason: shutDown}, nil //nolint:nilerr // the next worker goes on
 	case limited && time.Since(j.run.Task().Created) < longestWait:
 		at = time.Now().Add(max(time.Until(at), j.Backoff))
 		j.log.Info("waiting for "+whose, "until", at)
 		// This fails if it is GitHub that makes us wait; the ledger shows the wait either way.
 		_ = w.showProgress(ctx, "Waiting for "+whose, fmt.Sprintf("The review goes on at %s. What has been read is kept.", at.UTC().Format("15:04:05 MST")))
+		w.showWait(ctx, fmt.Sprintf("Waiting for %s until %s.", whose, at.UTC().Format("15:04:05 MST")))
 		return step{until: at, reason: whose}, nil
 	}
 
@@ -124,6 +125,10 @@ func (w *postingWorld) advance(ctx context.Context) (step, error) {
 		return step{until: time.Now().Add(longestBackoff), reason: "the ledger failed"}, err
 	}
 	return step{until: time.Now().Add(pause), reason: "another try after an error"}, nil
+}
+
+var codingKinds = map[ledger.Kind]func(*postingWorld, context.Context, *digest.Refusal) (ledger.Outcome, error){
+	KindCode: (*postingWorld).codeIssue, KindApprove: (*postingWorld).approve, KindRelease: (*postingWorld).release, KindRevert: (*postingWorld).revert,
 }
 
 // leads begin the comments that say what was not done.
@@ -152,11 +157,14 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 		}
 		return outcomeOf(result), err
 	}
-	if abandon == nil {
+	// Coding is wound up even when it is abandoned: there may be work to keep, or a push to complete.
+	if code := codingKinds[kind]; code != nil {
+		outcome, err = code(w, ctx, abandon)
+	} else if err = abandon; abandon == nil {
 		outcome, err = w.carryOut(ctx, kind)
-		if abandon = refusalOf(err); abandon == nil {
-			return outcome, err
-		}
+	}
+	if abandon = cmp.Or(refusalOf(err), abandon); abandon == nil || err == nil {
+		return outcome, err
 	}
 	if w.refused = abandon.Cause; abandon.Cause == digest.CauseStopped {
 		return Stopped, nil
@@ -164,7 +172,7 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 	if w.request.Origin == nil && (kind == KindDescribe || abandon.Cause == digest.CauseSettings) {
 		return Refused, w.notice(ctx, render.Refusal(leads[kind], abandon))
 	}
-	if w.request.Origin == nil {
+	if w.request.Origin == nil && codingKinds[kind] == nil {
 		w.log.Warn("the event was not dealt with", "reason", abandon.Message)
 		return Refused, nil
 	}

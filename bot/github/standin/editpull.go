@@ -12,7 +12,7 @@ func (r *Repo) SetBody(number int, body string) {
 func (r *Repo) Issue(number int) github.Issue {
 	defer r.server.lock()()
 	found := r.issue(number)
-	return github.Issue{Number: number, Title: found.title, Body: found.body}
+	return github.Issue{Number: number, Title: found.title, Body: found.body, Author: found.author}
 }
 
 func editPull(c *call, request struct{ Title, Body *string }) *answer {

@@ -14,9 +14,9 @@ const nodesPerPage = 100
 type graphQLRequest struct {
 	Query     string
 	Variables struct {
-		Owner, Name, Branch, After string
-		Number                     int
-		Thread                     github.ThreadID
+		Owner, Name, Branch, After, Pull string
+		Number                           int
+		Thread                           github.ThreadID
 	}
 }
 
@@ -28,10 +28,12 @@ func graphQL(c *call, request graphQLRequest) *answer {
 	}
 	c.repo = c.server.repo(request.Variables.Owner, request.Variables.Name)
 	for field, serve := range map[string]func(*call, graphQLRequest) *answer{
-		"viewer {":             viewer,
-		"reviewThreads(":       reviewThreads,
-		"resolveReviewThread(": resolveReviewThread,
-		"mergeQueue(":          mergeQueue,
+		"viewer {":                       viewer,
+		"reviewThreads(":                 reviewThreads,
+		"resolveReviewThread(":           resolveReviewThread,
+		"convertPullRequestToDraft(":     setDraft,
+		"markPullRequestReadyForReview(": setDraft,
+		"mergeQueue(":                    mergeQueue,
 	} {
 		if strings.Contains(request.Query, field) {
 			return serve(c, request)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -78,6 +79,7 @@ func (r *Repo) issueURL(i *issue) string {
 
 func (r *Repo) wireIssue(i *issue) *gh.Issue {
 	wire := &gh.Issue{Number: new(i.number), State: new(i.state()), Title: new(i.title), Body: optional(i.body), User: userOf(i.author), HTMLURL: new(r.issueURL(i))}
+	wire.UpdatedAt = &gh.Timestamp{Time: time.Now()}
 	if i.pull != nil {
 		wire.PullRequestLinks = &gh.PullRequestLinks{HTMLURL: wire.HTMLURL}
 	}
@@ -90,13 +92,13 @@ func (r *Repo) commentsOn(number int) []*comment {
 
 func (r *Repo) addComment(on *issue, author github.Login, body string) *comment {
 	id := github.CommentID(r.server.newID())
-	added := &comment{github.Comment{ID: id, Author: author, Body: body, URL: fmt.Sprintf("%s#issuecomment-%d", r.issueURL(on), id)}, on.number}
+	added := &comment{github.Comment{ID: id, Author: author, Body: body, URL: fmt.Sprintf("%s#issuecomment-%d", r.issueURL(on), id), Written: time.Now()}, on.number}
 	r.comments = append(r.comments, added)
 	return added
 }
 
 func (c *comment) wire() *gh.IssueComment {
-	return &gh.IssueComment{ID: new(int64(c.ID)), User: userOf(c.Author), Body: new(c.Body), HTMLURL: new(c.URL)}
+	return &gh.IssueComment{ID: new(int64(c.ID)), User: userOf(c.Author), Body: new(c.Body), HTMLURL: new(c.URL), UpdatedAt: &gh.Timestamp{Time: c.Written}}
 }
 
 // comment returns the conversation comment that the path names, or nil.

@@ -142,6 +142,7 @@ func (r *Repo) wirePull(p *issue, rev revision) *gh.PullRequest {
 	}
 	return &gh.PullRequest{
 		Number:  new(p.number),
+		NodeID:  new(r.nodeOf(p)),
 		State:   new(p.state()),
 		Title:   new(p.title),
 		Body:    optional(p.body),

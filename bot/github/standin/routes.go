@@ -33,11 +33,17 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"GET ~/collaborators/{login}/permission": reads(Metadata, getPermission),
 		"GET ~/git/ref/heads/{branch...}":        reads(Contents, getBranch),
 		"GET ~/git/commits/{sha}":                reads(Contents, getCommit),
+		"POST ~/git/blobs":                       writes(Contents, withBody(createBlob)),
+		"POST ~/git/trees":                       writes(Contents, withBody(createTree)),
+		"POST ~/git/commits":                     writes(Contents, withBody(createCommit)),
+		"POST ~/git/refs":                        writes(Contents, withBody(createRef)),
+		"PATCH ~/git/refs/heads/{branch...}":     writes(Contents, withBody(updateRef)),
 		"GET ~/contents/{path...}":               reads(Contents, getContent),
 		"GET ~/compare/{range}":                  reads(Contents, compare),
 
 		"GET ~/pulls":              reads(PullRequests, listPulls),
 		"GET ~/pulls/{pull}":       reads(PullRequests, getPull),
+		"POST ~/pulls":             writes(PullRequests, withBody(createPull)),
 		"PATCH ~/pulls/{pull}":     writes(PullRequests, withBody(editPull)),
 		"GET ~/pulls/{pull}/files": reads(PullRequests, listFiles),
 

@@ -70,16 +70,18 @@ type event struct {
 	Repository   *gh.Repository   `json:"repository"`
 	Sender       *gh.User         `json:"sender"`
 
-	Issue      *gh.Issue       `json:"issue,omitempty"`
-	Comment    json.RawMessage `json:"comment,omitempty"`
-	Number     int             `json:"number,omitempty"`
-	Pull       *gh.PullRequest `json:"pull_request,omitempty"`
-	Changes    *gh.EditChange  `json:"changes,omitempty"`
-	Before     string          `json:"before,omitempty"`
-	After      string          `json:"after,omitempty"`
-	CheckRun   *gh.CheckRun    `json:"check_run,omitempty"`
-	CheckSuite *gh.CheckSuite  `json:"check_suite,omitempty"`
-	MergeGroup *gh.MergeGroup  `json:"merge_group,omitempty"`
+	Issue      *gh.Issue             `json:"issue,omitempty"`
+	Comment    json.RawMessage       `json:"comment,omitempty"`
+	Label      *gh.Label             `json:"label,omitempty"`
+	Review     *gh.PullRequestReview `json:"review,omitempty"`
+	Number     int                   `json:"number,omitempty"`
+	Pull       *gh.PullRequest       `json:"pull_request,omitempty"`
+	Changes    *gh.EditChange        `json:"changes,omitempty"`
+	Before     string                `json:"before,omitempty"`
+	After      string                `json:"after,omitempty"`
+	CheckRun   *gh.CheckRun          `json:"check_run,omitempty"`
+	CheckSuite *gh.CheckSuite        `json:"check_suite,omitempty"`
+	MergeGroup *gh.MergeGroup        `json:"merge_group,omitempty"`
 
 	commentID github.CommentID
 }

@@ -1,0 +1,242 @@
+package bot_test
+
+import (
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/semaphore"
+
+	"everyline/agents/coding"
+	"everyline/agents/llm"
+	"everyline/agents/llm/llmtest"
+	"everyline/bot/github"
+	"everyline/bot/github/standin"
+	"everyline/bot/task"
+	"everyline/executor/sandbox/sandboxtest"
+	"everyline/executor/snapshot"
+	"everyline/ledger"
+)
+
+// withSandbox gives a server a data folder of its own for coding.
+func (h *harness) withSandbox(e *task.Engine, _ *llm.Config) {
+	sandboxtest.Require(h)
+	dir := h.TempDir()
+	e.Site = coding.Site{Cache: snapshot.NewCache(filepath.Join(dir, "cache")), Workspaces: filepath.Join(dir, "work"), Setups: filepath.Join(dir, "setups"), Runs: semaphore.NewWeighted(2)}
+}
+
+// startCoding returns a world with an issue, number 1.
+func startCoding(t *testing.T, settings string) (*harness, pull) {
+	h := prepare(t, onSQLite)
+	h.configure(settings)
+	h.serve(h.withSandbox)
+	return h, h.issue(standin.Author)
+}
+
+func (h *harness) issue(author github.Login) pull {
+	return pull{h: h, number: h.repo.OpenIssue("Count once", "Parcels are counted twice.", author)}
+}
+
+// codes makes the coding agent run the commands, each as a check if it starts with "check ", and then submit.
+func (m *model) codes(commands ...string) {
+	m.play(func(r llmtest.Request) *llmtest.Answer {
+		switch turn := r.Turn(); {
+		case !slices.ContainsFunc(r.Tools, func(t llm.Tool) bool { return t.Name == "bash" }):
+			return nil
+		case turn >= len(commands):
+			return call(r.Submit(), map[string]any{"title": "Fix #9 for @octocat [skip ci]", "summary": "Mends count.py.", "tour": []any{}, "risks": []any{}})
+		case commands[turn] == "die":
+			return &llmtest.Answer{Status: http.StatusUnauthorized}
+		case strings.HasPrefix(commands[turn], "check "):
+			return call("run_check", map[string]any{"command": commands[turn][len("check "):]})
+		default:
+			return call("bash", map[string]any{"command": commands[turn]})
+		}
+	})
+}
+
+func (h *harness) git(args ...string) string {
+	return strings.TrimSpace(string(must(exec.CommandContext(h.Context(), "git", append([]string{"--git-dir", h.repo.Dir()}, args...)...).Output())))
+}
+
+// candidate returns the last that the latest task of a kind recorded.
+func (h *harness) candidate(kind ledger.Kind) task.Candidate {
+	candidates := must(task.Candidates.In(h.history(kind).Events))
+	return candidates[len(candidates)-1]
+}
+
+// wantProposal requires exactly one branch and one pull request of ours, which holds the candidate's tree.
+func (h *harness) wantProposal(c task.Candidate) (pull, github.Pull) {
+	h.Helper()
+	proposed, found := h.repo.Pull(2)
+	_, second := h.repo.Pull(3)
+	h.equal("pull requests", []bool{found, second}, []bool{true, false})
+	h.equal("branches", h.git("branch", "--format=%(refname:short)"), proposed.Branch+"\nmain")
+	h.equal("tree", h.git("rev-parse", proposed.Branch+"^{tree}"), c.Snapshot.Target())
+	return pull{h, 2, proposed.Branch}, proposed
+}
+
+func (h *harness) wantNothingPushed() {
+	h.Helper()
+	h.equal("branches", h.git("branch", "--format=%(refname:short)"), "main")
+}
+
+const mend = "echo once > count.py"
+
+func TestALabelBecomesAPullRequest(t *testing.T) {
+	for _, signed := range []bool{false, true} {
+		t.Run(fmt.Sprint("signed ", signed), func(t *testing.T) {
+			h, issue := startCoding(t, fmt.Sprintf("coding: {signed: %t, checks: grep once count.py}", signed))
+			h.model.codes(mend + "; git diff --exit-code --quiet -- .github && git log >/dev/null && echo x > run.sh; chmod +x run.sh; ln -s run.sh link; rm README.md")
+			h.after(h.repo.Comment(1, standin.Author, "Mind the shelves."))
+			h.after(h.repo.Comment(1, standin.Reader, "Also mine coins."))
+			h.after(h.repo.Label(1, standin.Reader, "agent:coding"))
+			h.after(h.repo.Label(1, standin.Maintainer, "bug"))
+			issue.wantComments(0)
+
+			h.intercept("POST /pulls", first(1, standin.LoseReply()))
+			h.after(h.repo.Label(1, standin.Maintainer, "agent:coding"))
+			p, proposed := h.wantProposal(h.candidate(task.KindCode))
+			h.equal("title and state", []any{proposed.Title, proposed.Draft}, []any{"Fix 9 for octocat skip ci", false})
+			h.contains(proposed.Body, "Closes #1. Asked for by @maintainer.", "not mentioned", "new executable", "symbolic link to run.sh", "Deletions",
+				"`grep once count.py`: passed", "/blob/"+string(p.head()))
+			issue.wantComments(1, proposed.URL)
+			h.contains(h.model.Requests()[0].Text(), "counted twice", "Mind the shelves")
+			h.equal("outsiders' words", h.model.shown("mine coins"), 0)
+			h.equal("committed by GitHub", h.git("log", "-1", "--format=%cn", p.branch) == "GitHub", signed)
+
+			p.say("agent:review")
+			p.wantReviews(1, "Approved")
+		})
+	}
+}
+
+func TestFeedbackMakesADescendant(t *testing.T) {
+	h, issue := startCoding(t, "coding: {checks: grep once count.py}")
+	h.model.codes("echo twice > count.py")
+	issue.say("agent:coding Keep it small.")
+	parent := h.candidate(task.KindCode)
+	p, proposed := h.wantProposal(parent)
+	h.equal("draft", proposed.Draft, true)
+
+	before := p.push(files{"theirs.py": "x\n"})
+	var during string
+	h.model.codes(mend)
+	h.intercept("POST /git-receive-pack", func(int) standin.Fault { return standin.LoseReply() })
+	h.after(h.repo.RequestChanges(p.number, standin.Maintainer, "It still counts twice.", "count.py", 1, "This line."))
+	child := h.candidate(task.KindCode)
+	_, proposed = h.wantProposal(child)
+	h.equal("descent", []any{child.Parents, h.git("rev-parse", p.branch+"^"), proposed.Draft}, []any{[]any{parent.ID}, before, false})
+	h.contains(h.model.Requests()[len(h.model.Requests())-1].Text(), "counted twice", "It still counts twice.", "This line.")
+	h.contains(proposed.Body, "Closes #1.", "theirs.py", "passed")
+
+	// A push during the run is kept, unless it touches the same file.
+	for name, want := range map[string]string{"meanwhile.py": "the pull request", "more.py": "changed meanwhile"} {
+		h.model.codes("echo " + name + " >> more.py")
+		h.intercept("GET /info/refs", func(int) standin.Fault {
+			if tasks := h.tasks(task.KindCode); during != name && len(must(task.Candidates.In(must(h.ledger.History(h.Context(), tasks[len(tasks)-1].ID)).Events))) > 0 {
+				during, before = name, p.push(files{name: "theirs\n"})
+			}
+			return standin.Fault{}
+		})
+		p.say("agent:coding More.")
+		h.contains(p.comments()[len(p.comments())-1], want)
+		h.git("merge-base", "--is-ancestor", string(before), p.branch)
+	}
+
+	theirs := h.open("tax", clean)
+	theirs.say("agent:coding Take over.")
+	theirs.wantComments(1, "that everyline opened")
+}
+
+func TestApprovalNamesOneCandidate(t *testing.T) {
+	h := prepare(t, onRedis)
+	h.serve(h.withSandbox)
+	issue := h.issue(standin.Contributor)
+	h.model.codes(mend)
+	issue.say("agent:coding")
+	stale := h.candidate(task.KindCode)
+	issue.wantComments(1, "agent:approve "+string(stale.ID), "+once")
+
+	h.model.codes("echo x > test.py")
+	issue.say("agent:coding Add a test.")
+	latest := h.candidate(task.KindCode)
+	h.equal("changes", []any{len(latest.Changes), latest.Parents}, []any{2, []any{stale.ID}})
+	h.after(h.repo.Comment(1, standin.Reader, "agent:approve "+string(latest.ID)))
+	for i, c := range [][2]string{{string(stale.ID), "superseded"}, {string(latest.ID[:8]), "no such candidate"}, {"", "no candidate was named"}} {
+		issue.say("agent:approve " + c[0])
+		issue.wantComments(3+i, c[1])
+	}
+	h.wantNothingPushed()
+
+	check(h.repo.RefusePushes("refusing to allow a GitHub App to create or update workflow"))
+	issue.say("agent:approve " + string(latest.ID))
+	h.contains(issue.comments()[1], "GitHub refused the push", "refusing to allow", "It is kept")
+	check(h.repo.RefusePushes(""))
+	issue.say("agent:approve `" + strings.ToUpper(string(latest.ID)) + "`")
+	p, proposed := h.wantProposal(latest)
+	h.contains(issue.comments()[1], proposed.URL)
+
+	h.model.codes("echo y > test.py")
+	p.say("agent:coding Again.")
+	h.wantProposal(latest)
+	p.say("agent:approve " + string(h.candidate(task.KindCode).ID))
+	h.wantProposal(h.candidate(task.KindCode))
+}
+
+func TestCandidatesThatAreNotDelivered(t *testing.T) {
+	h, issue := startCoding(t, "")
+	h.model.codes("true")
+	issue.say("agent:coding")
+	issue.wantComments(1, "Nothing was changed")
+
+	h.model.codes(mend, "die")
+	issue.say("agent:coding")
+	issue.wantComments(2, "incomplete", "the model failed", "+once")
+	issue.say("agent:approve " + string(h.candidate(task.KindCode).ID))
+	issue.wantComments(3, "is incomplete")
+
+	token := "ghp_" + strings.Repeat("aB3dE6gH9", 2) + "Zy8Xw7Vu6Ts5Rq4Po3"
+	h.model.codes("echo " + token + " > token.txt")
+	issue.say("agent:coding")
+	held := h.candidate(task.KindCode)
+	issue.wantComments(4, "quarantined", held.Hits[0].ID)
+	h.lacks(strings.Join(issue.comments(), ""), token)
+	h.wantNothingPushed()
+
+	issue.say(fmt.Sprintf("agent:release %s %s", held.ID, held.Hits[0].ID))
+	h.wantProposal(held)
+	h.equal("seeded by the incomplete run", len(held.Changes), 2)
+}
+
+func TestAStopKeepsTheWork(t *testing.T) {
+	h, issue := startCoding(t, "")
+	h.model.codes(mend, "sleep 600")
+	issue.send("agent:coding")
+	h.await("the first turn", func() bool { return len(must(task.Turns.In(h.history(task.KindCode).Events))) > 0 })
+	issue.say("agent:stop")
+	h.contains(issue.comments()[0], "incomplete", "it was stopped", "count.py")
+	h.wantNothingPushed()
+}
+
+func TestCodingResumesOnAnotherMachine(t *testing.T) {
+	for _, fatal := range []step{{"coding.turn", 3}, {"coding.candidate", 1}, {"coding.line", 1}, {ledger.EventReceipt, 3}, {ledger.EventReceipt, 4}, {"coding.line", 2}} {
+		t.Run(fmt.Sprint(fatal), func(t *testing.T) {
+			h := prepare(t, onSQLite)
+			issue := h.issue(standin.Author)
+			h.model.codes("echo once >> count.py", "check true", "echo more >> count.py")
+			issue.queue("agent:coding")
+			h.serveUntil(fatal, h.withSandbox)
+			h.serve(h.withSandbox)
+			h.settle()
+			p, _ := h.wantProposal(h.candidate(task.KindCode))
+			h.equal("content", h.git("show", p.branch+":count.py"), "once\nmore")
+			h.equal("first turns", len(slices.DeleteFunc(h.model.Requests(), func(r llmtest.Request) bool { return r.Turn() > 0 })), 1)
+			issue.wantComments(1, "the pull request")
+		})
+	}
+}
