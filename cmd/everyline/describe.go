@@ -62,7 +62,7 @@ func (c describeCommand) print(p *process, result task.Described) error {
 		return writeJSON(p.stdout, result)
 	}
 	aside := terminal{p.stderr, p.colours(p.stderr)}
-	if result.Refusal != nil {
+	if result.Description == nil {
 		aside.refusal("No description:", result.Refusal)
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"everyline/bot/doctor"
 	"everyline/bot/github"
 	"everyline/executor"
+	"everyline/executor/sandbox"
 	"everyline/ledger/redis"
 )
 
@@ -32,6 +33,7 @@ func (p *process) checks(s settings, dataDir string) []doctor.Check {
 		doctor.App(s.endpoints, p.env.get("EVERYLINE_PUBLIC_URL"), func() (*github.App, []byte, error) { return p.env.app(s.endpoints) }),
 		p.ledgerChecks(s),
 		doctor.Model(func() (*llm.Client, error) { return p.newModel(s.model) }),
+		[]doctor.Check{doctor.Sandbox(sandbox.Probe)},
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"everyline/agents"
+	"everyline/agents/coding"
 	"everyline/agents/report"
 	"everyline/bot/task"
 	"everyline/digest"
@@ -80,8 +81,9 @@ func stateOf(t ledger.Task) string {
 }
 
 type runsShowCommand struct {
-	ID   ledger.TaskID `arg:"" help:"The task."`
-	JSON bool          `help:"Print JSON."`
+	ID    ledger.TaskID `arg:"" help:"The task."`
+	Patch bool          `help:"Print only its candidate's patch."`
+	JSON  bool          `help:"Print JSON."`
 }
 
 // taskAccount is a task with what its log holds.
@@ -92,6 +94,8 @@ type taskAccount struct {
 	Receipts    []agents.Receipt     `json:"receipts"`
 	Effects     []ledger.EffectState `json:"effects"`
 	Setbacks    []task.Setback       `json:"setbacks,omitempty"`
+	Description *report.Description  `json:"description,omitempty"`
+	Candidate   *task.Candidate      `json:"candidate,omitempty"`
 	Review      *report.Review       `json:"review,omitempty"`
 }
 
@@ -105,14 +109,38 @@ func accountOf(h ledger.History) (taskAccount, error) {
 		}
 		account.Digests = append(account.Digests, parsed)
 	}
-	results, badResults := task.Results.In(h.Events)
-	if len(results) > 0 {
-		account.Review = &results[len(results)-1]
-	}
-	var badReceipts, badSetbacks error
+	var badResults, badDescriptions, badCandidates, badReceipts, badSetbacks error
+	account.Review, badResults = latest(task.Results, h.Events)
+	account.Description, badDescriptions = latest(task.Descriptions, h.Events)
+	account.Candidate, badCandidates = latest(task.Candidates, h.Events)
 	account.Receipts, badReceipts = task.Receipts.In(h.Events)
 	account.Setbacks, badSetbacks = task.Setbacks.In(h.Events)
-	return account, errors.Join(badDigests, badResults, badReceipts, badSetbacks)
+	return account, errors.Join(badDigests, badResults, badDescriptions, badCandidates, badReceipts, badSetbacks)
+}
+
+func latest[T any](topic ledger.Topic[T], events []ledger.Event) (*T, error) {
+	values, err := topic.In(events)
+	if len(values) == 0 {
+		return nil, err
+	}
+	return &values[len(values)-1], err
+}
+
+// patch prints a candidate's patch: as it is into a file or a pipe, and disarmed on a terminal.
+func (p *process) patch(c *task.Candidate, events []ledger.Event) error {
+	contents, err := latest(task.CandidateContents, events)
+	switch {
+	case err != nil:
+		return err
+	case c == nil || contents == nil:
+		return errors.New("the task has no patch")
+	case c.Status == coding.Quarantined:
+		return errors.New("the candidate is quarantined, and is not shown")
+	case isTerminal(p.stdout):
+		contents.Patch = []byte(p.terminal().paint(string(contents.Patch)))
+	}
+	_, err = p.stdout.Write(contents.Patch)
+	return err
 }
 
 func (c runsShowCommand) Run(p *process) error {
@@ -130,6 +158,9 @@ func (c runsShowCommand) Run(p *process) error {
 	account, err := accountOf(history)
 	if err != nil {
 		return err
+	}
+	if c.Patch {
+		return p.patch(account.Candidate, history.Events)
 	}
 	if c.JSON {
 		return writeJSON(p.stdout, account)
@@ -174,6 +205,13 @@ func (t terminal) account(a taskAccount) {
 		return fmt.Sprintf("%-9s %s: %s (%s)", e.State, e.Kind, e.Detail, digest.Count(e.Attempts, "attempt"))
 	}))
 	section("Errors", rowsOf(a.Setbacks, func(s task.Setback) string { return s.Error }))
+	if a.Description != nil {
+		t.line("\n" + t.bold(a.Description.Title) + "\n" + t.paint(a.Description.Summary))
+	}
+	if a.Candidate != nil {
+		t.line()
+		t.candidate(*a.Candidate)
+	}
 	if a.Review != nil {
 		t.line()
 		t.review(*a.Review)

@@ -103,6 +103,7 @@ func (t terminal) refusal(lead string, r *digest.Refusal) {
 	t.line(t.warn(lead), t.paint(r.Message+"."))
 	t.line(t.paint(r.Remedy))
 	fmt.Fprint(t.out, t.paint(r.Settings))
+	t.indented(r.Output)
 }
 
 func (t terminal) notRead(files []report.File, dispositions ...report.Disposition) {

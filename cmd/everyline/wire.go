@@ -23,7 +23,12 @@ const terminalPatience = 5 * time.Minute
 // newEngine returns an engine that can preview. For more, give it a model and a ledger with equip.
 func (p *process) newEngine(s settings) (*task.Engine, error) {
 	dir, err := p.env.dataDir()
+	if err != nil {
+		return nil, err
+	}
+	site, err := p.site(dir)
 	return &task.Engine{
+		Site: site,
 		Exec: executor.Local{}, Environ: p.env, MirrorDir: filepath.Join(dir, "mirrors"), Endpoints: s.endpoints,
 		Limits: s.limits, Prices: s.prices, Log: p.log, Backoff: time.Second,
 	}, err
@@ -112,5 +117,7 @@ func (f rangeFlags) pin(p *process, dir string) (*task.Local, error) {
 	case err == nil && f.Uncommitted:
 		pinned.Range.Head, err = checkout.Freeze(p.ctx, gitrepo.Uncommitted, pinned.Range.Head)
 	}
-	return &task.Local{Repo: &checkout.Repo, Name: strings.TrimSuffix(checkout.GitDir, "/.git"), Pinned: pinned}, err
+	return &task.Local{Repo: &checkout.Repo, Name: nameOf(checkout), Pinned: pinned}, err
 }
+
+func nameOf(checkout *gitrepo.Checkout) string { return strings.TrimSuffix(checkout.GitDir, "/.git") }
