@@ -70,6 +70,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	}
 	running.Go(func() { s.recoverDeliveries(ctx) })
 	running.Go(func() { s.keepDisk(ctx) })
+	running.Go(func() { s.keepLedger(ctx) })
 	return group.Wait()
 }
 

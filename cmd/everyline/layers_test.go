@@ -16,8 +16,8 @@ var layers = map[string]int{
 	"agents/report": 4, "agents/units": 5, "agents": 6,
 	"agents/review": 7, "agents/ask": 7, "agents/describe": 7, "agents/coding": 7, "bot/github": 7, "bot/command": 7,
 	"bot/render": 8, "bot/task": 9,
-	"bot": 10, "bot/eval": 10, "bot/demo": 10, "bot/setup": 10, "bot/doctor": 10,
-	"cmd/everyline": 11,
+	"bot/runs": 10, "bot/eval": 10, "bot/demo": 10, "bot/setup": 10, "bot/doctor": 10,
+	"bot/web": 11, "bot": 12, "cmd/everyline": 13,
 }
 
 func homeOf(importPath string) string {

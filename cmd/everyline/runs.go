@@ -21,6 +21,7 @@ import (
 type runsCommand struct {
 	List runsListCommand `cmd:"" help:"List tasks, newest first."`
 	Show runsShowCommand `cmd:"" help:"Show what a task read, decided and sent."`
+	branchCommands
 }
 
 func (p *process) onlyLedger() (*ledger.Ledger, error) {

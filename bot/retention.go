@@ -1,0 +1,6 @@
+package bot
+
+import "context"
+
+// keepLedger runs until ctx ends.
+func (s *Server) keepLedger(ctx context.Context) { <-ctx.Done() }
