@@ -44,3 +44,5 @@ default_events:
   - pull_request_review
   # Questions and commands in the thread of a finding.
   - pull_request_review_comment
+  # A repository is deleted, and its data with it.
+  - repository

@@ -3,8 +3,9 @@ package bot_test
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"os/exec"
-	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -18,15 +19,13 @@ import (
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
 	"everyline/executor/sandbox/sandboxtest"
-	"everyline/executor/snapshot"
 	"everyline/ledger"
 )
 
 // withSandbox gives a server a data folder of its own for coding.
 func (h *harness) withSandbox(e *task.Engine, _ *llm.Config) {
 	sandboxtest.Require(h)
-	dir := h.TempDir()
-	e.Site = coding.Site{Cache: snapshot.NewCache(filepath.Join(dir, "cache")), Workspaces: filepath.Join(dir, "work"), Setups: filepath.Join(dir, "setups"), Runs: semaphore.NewWeighted(2)}
+	e.Site = coding.Site{Dir: h.TempDir(), Runs: semaphore.NewWeighted(2)}
 }
 
 // startCoding returns a world with an issue, number 1.
@@ -239,4 +238,37 @@ func TestCodingResumesOnAnotherMachine(t *testing.T) {
 			issue.wantComments(1, "the pull request")
 		})
 	}
+}
+
+func TestWhatCodingKeepsGoesWithTheMirror(t *testing.T) {
+	h := prepare(t, onSQLite)
+	var engine *task.Engine
+	h.serve(h.withSandbox, func(e *task.Engine, _ *llm.Config) { engine = e })
+	h.model.codes(mend)
+	h.issue(standin.Author).say("agent:coding")
+	kept := engine.SiteOf(h.repo.Name()).Dir
+	check(engine.SweepSites())
+	must(os.Stat(kept))
+	for engine.MirrorOf(h.repo.Name()).Remove() != nil { // until the worker has let go of it
+		runtime.Gosched()
+	}
+	check(engine.SweepSites())
+	_, err := os.Stat(kept)
+	h.equal("gone", os.IsNotExist(err), true)
+}
+
+func TestWhatIsPostedLinksToItsPage(t *testing.T) {
+	h := prepare(t, onSQLite)
+	h.serve(h.withSandbox, func(e *task.Engine, _ *llm.Config) { e.PublicURL = "https://review.example.com/" })
+	page := func(kind ledger.Kind) string {
+		return "https://review.example.com/runs/" + string(h.history(kind).Task.ID)
+	}
+	h.model.codes(mend)
+	issue := h.issue(standin.Author)
+	issue.say("agent:coding")
+	issue.wantComments(1, page(task.KindCode))
+	p, _ := h.wantProposal(h.candidate(task.KindCode))
+	p.say("agent:review")
+	p.wantReviews(1, page(task.KindReview))
+	h.equal("details", p.wantCheck(github.Success).DetailsURL, page(task.KindReview))
 }

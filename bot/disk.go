@@ -58,7 +58,7 @@ func (j *janitor) look(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	if err != nil {
+	if err := errors.Join(err, j.Engine.SweepSites()); err != nil {
 		log.Warn("not every mirror could be pruned", "error", err)
 	}
 	for _, name := range pruned.Removed {

@@ -42,33 +42,33 @@ func (p *Project) open(ctx context.Context, seed snapshot.Candidate) (_ *bench, 
 	return b, nil
 }
 
-// claim makes the bench's folder, after removing those that dead processes left.
+// claim makes the bench's folder.
 func (b *bench) claim() (err error) {
-	if err := os.MkdirAll(b.Workspaces, 0o700); err != nil {
+	if err := os.MkdirAll(b.workspaces(), 0o700); err != nil {
 		return err
 	}
-	others, _ := os.ReadDir(b.Workspaces)
-	for _, other := range others {
-		dir := filepath.Join(b.Workspaces, other.Name())
-		// A new folder is not locked yet.
-		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
-			if lock := flock.New(filepath.Join(dir, "lock")); tryLock(lock) {
-				left := bench{Project: b.Project, dir: dir, lock: lock}
-				left.workspace, _ = sandbox.OpenWorkspace(filepath.Join(dir, "files"))
-				left.remove()
-			}
-		}
-	}
-	if b.dir, err = os.MkdirTemp(b.Workspaces, ""); err != nil {
+	b.sweep(time.Minute) // a newer folder may not be locked yet
+	if b.dir, err = os.MkdirTemp(b.workspaces(), ""); err != nil {
 		return err
 	}
 	b.lock = flock.New(filepath.Join(b.dir, "lock"))
 	return b.lock.Lock()
 }
 
-func tryLock(lock *flock.Flock) bool {
-	locked, _ := lock.TryLock()
-	return locked
+// sweep removes the benches of at least some age that dead processes left.
+func (s Site) sweep(age time.Duration) {
+	entries, _ := os.ReadDir(s.workspaces())
+	for _, entry := range entries {
+		dir := filepath.Join(s.workspaces(), entry.Name())
+		if info, err := entry.Info(); err != nil || time.Since(info.ModTime()) < age {
+			continue
+		}
+		left := bench{dir: dir, lock: flock.New(filepath.Join(dir, "lock"))}
+		if locked, _ := left.lock.TryLock(); locked {
+			left.workspace, _ = sandbox.OpenWorkspace(filepath.Join(dir, "files"))
+			_ = left.remove() // the next sweep tries again
+		}
+	}
 }
 
 func (b *bench) start(ctx context.Context, seed snapshot.Candidate) (err error) {
@@ -95,17 +95,16 @@ func (b *bench) close(ctx context.Context) {
 	if b.box != nil {
 		_, _ = b.box.Seal(ctx) // whoever needed its answer has asked
 	}
-	b.remove()
+	if err := b.remove(); err != nil {
+		b.log.Warn("a workspace was not removed", "error", err)
+	}
 }
 
-func (b *bench) remove() {
-	var err error
+func (b *bench) remove() (err error) {
 	if b.workspace != nil {
 		err = b.workspace.Remove()
 	}
-	if err := errors.Join(err, os.RemoveAll(b.dir), b.lock.Close()); err != nil {
-		b.log.Warn("a workspace was not removed", "error", err)
-	}
+	return errors.Join(err, os.RemoveAll(b.dir), b.lock.Close())
 }
 
 func (b *bench) measure(ctx context.Context) (snapshot.Measurement, error) {

@@ -42,7 +42,7 @@ func TestSevenFilesBecomeOneCandidate(t *testing.T) {
 		f.equal("cause of "+path.String(), r.Changes[slices.IndexFunc(r.Changes, func(c coding.Change) bool { return c.Path == path })].Cause, cause)
 	}
 	f.contains(changes(coding.Result{Snapshot: f.saved[0]}), "trial.py", "scrap.py")
-	left, _ := os.ReadDir(f.Workspaces)
+	left, _ := os.ReadDir(f.Dir + "/workspaces")
 	f.equal("workspaces left", len(left), 0)
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -46,10 +45,10 @@ func newFixture(t *testing.T, settings string, base files) *fixture {
 	repo.Write(files{".github/everyline.yml": settings})
 	commit := repo.Commit(base)
 	site := coding.Site{
-		Cache: snapshot.NewCache(filepath.Join(dir, "cache")), Workspaces: filepath.Join(dir, "work"), Setups: filepath.Join(dir, "setups"),
+		Dir:     dir,
 		Secrets: secrets.New(ownSecret), Runs: semaphore.NewWeighted(1),
 	}
-	opened, err := site.Cache.Open(t.Context(), &repo.Open().Repo, commit)
+	opened, err := site.Cache().Open(t.Context(), &repo.Open().Repo, commit)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -31,14 +33,25 @@ const setupLife = 7 * 24 * time.Hour
 
 // Site is what one machine gives to every run.
 type Site struct {
-	Cache      *snapshot.Cache
-	Workspaces string // a folder
-	Setups     string // a folder on the same file system
-	View       sandbox.View
-	Limits     sandbox.Limits
-	Secrets    secrets.Scanner
+	// Dir holds snapshots, the results of setups, and workspaces. All of it can be made again.
+	Dir     string
+	View    sandbox.View
+	Limits  sandbox.Limits
+	Secrets secrets.Scanner
 	// Runs bounds how many agents work here at once.
 	Runs *semaphore.Weighted
+}
+
+// Cache returns the site's bases and changed contents.
+func (s Site) Cache() *snapshot.Cache { return snapshot.NewCache(filepath.Join(s.Dir, "snapshots")) }
+
+func (s Site) setups() string     { return filepath.Join(s.Dir, "setups") }
+func (s Site) workspaces() string { return filepath.Join(s.Dir, "workspaces") }
+
+// Remove deletes the site's folder, which no run may be using.
+func (s Site) Remove() error {
+	s.sweep(0)
+	return errors.Join(sandbox.PruneSetups(s.setups(), time.Now()), os.RemoveAll(s.Dir))
 }
 
 // Project is a base, under the rules of a trusted commit.
@@ -83,7 +96,7 @@ func (p *Project) prepare(ctx context.Context) (err error) {
 	if err := p.prepareGit(ctx); err != nil {
 		return err
 	}
-	if err := sandbox.PruneSetups(p.Setups, time.Now().Add(-setupLife)); err != nil {
+	if err := sandbox.PruneSetups(p.setups(), time.Now().Add(-setupLife)); err != nil {
 		p.log.Warn("old setups were not removed", "error", err)
 	}
 	lockfiles := map[string]string{}
@@ -93,7 +106,7 @@ func (p *Project) prepare(ctx context.Context) (err error) {
 		}
 	}
 	p.setup, err = sandbox.Prepare(ctx, sandbox.SetupConfig{
-		Cache: p.Setups, Scope: p.Scope, Base: p.Base.Dir(), Copy: p.Settings.Coding.Workspace == policy.Copy,
+		Cache: p.setups(), Scope: p.Scope, Base: p.Base.Dir(), Copy: p.Settings.Coding.Workspace == policy.Copy,
 		Commands: p.Settings.Coding.Setup, Lockfiles: lockfiles, Git: p.git, View: p.View, Limits: p.Limits,
 	})
 	return p.explain(err)

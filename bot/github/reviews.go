@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	gh "github.com/google/go-github/v62/github"
@@ -145,8 +146,8 @@ func (c *Client) ReviewComments(ctx context.Context, number int) ([]ReviewCommen
 
 // Reply answers in the thread that the comment top began. GitHub refuses while the client has a pending review.
 func (c *Client) Reply(ctx context.Context, number int, top CommentID, body string) (ReviewComment, error) {
-	comment, _, err := c.api(writePulls).PullRequests.CreateCommentInReplyTo(ctx, c.repo.Owner, c.repo.Name, number, body, int64(top))
-	return reviewCommentOf(comment), c.failed(err, "reply to review comment %d", top)
+	comment, err := post[gh.PullRequestComment](ctx, c.api(writePulls), fmt.Sprintf("repos/%s/pulls/%d/comments/%d/replies", c.repo, number, top), gh.PullRequestComment{Body: &body})
+	return reviewCommentOf(&comment), c.failed(err, "reply to review comment %d", top)
 }
 
 // ReactInThread puts eyes on a review comment. Doing it again changes nothing.

@@ -26,6 +26,7 @@ type Page struct {
 	Endpoints github.Endpoints
 	Repo      github.Repo
 	Range     digest.Range
+	Run       string // the address of the task's page, if it has one
 }
 
 // link shows a place, linked to its lines if they are known to exist.
@@ -77,13 +78,21 @@ func (p Page) Review(r report.Review, inline []report.FindingID, markers string)
 	}
 	blocks = append(blocks, closed(r.Closed)...)
 	blocks = append(blocks, folded(digest.Count(len(nits), "nit"), nits...), refuted(r.Closed), notRead(r))
-	blocks = append(blocks, fmt.Sprintf("<sub>everyline · %s · %s · task %s</sub>", markdown.Code(r.Model), Cost(r.Usage), r.Task))
+	blocks = append(blocks, fmt.Sprintf("<sub>everyline · %s · %s · %s</sub>", markdown.Code(r.Model), Cost(r.Usage), TaskLink(r.Task, p.Run)))
 	return markdown.Split(join(blocks...)+markers, MostBytes)
 }
 
 // Footer says what a task other than a review took.
-func Footer(u report.Usage, task string) string {
-	return fmt.Sprintf("<sub>everyline · %s · task %s</sub>", Spent(u), task)
+func Footer(u report.Usage, taskLink string) string {
+	return fmt.Sprintf("<sub>everyline · %s · %s</sub>", Spent(u), taskLink)
+}
+
+// TaskLink names a task, linked to its page if it has one.
+func TaskLink(id, page string) string {
+	if page == "" {
+		return "task " + id
+	}
+	return fmt.Sprintf("[task %s](%s)", id, page)
 }
 
 // Inline returns the comment for a finding's own thread. With exact, the comment covers just the anchored lines, so

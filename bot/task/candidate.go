@@ -10,6 +10,7 @@ import (
 	"everyline/agents"
 	"everyline/agents/coding"
 	"everyline/agents/report"
+	"everyline/bot/github"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/executor/snapshot"
@@ -57,6 +58,14 @@ var (
 	CandidateContents = ledger.NewTopic[Contents]("coding.contents")
 )
 
+// site returns where the task's repository is coded on. All checkouts share one.
+func (j *job) site() coding.Site {
+	if j.request.Pull.Repo == (github.Repo{}) {
+		return j.Site
+	}
+	return j.SiteOf(j.request.Pull.Repo)
+}
+
 func candidateKey(line string, id snapshot.ID) ledger.Key { return ledger.Key(line + "/" + string(id)) }
 
 var errLedgerFull = &digest.Refusal{
@@ -88,7 +97,7 @@ func (j journal) Turn(ctx context.Context, turn coding.Turn) error {
 
 func (j journal) Save(ctx context.Context, c snapshot.Candidate, reason string) error {
 	fresh := slices.DeleteFunc(c.Changes(), func(change snapshot.Change) bool { return j.stored[change.New.Sum] })
-	contents, err := j.Site.Cache.Export(fresh)
+	contents, err := j.site().Cache().Export(fresh)
 	if err == nil {
 		err = Saves.Record(ctx, j.run, Saved{c, reason, contents})
 	}
@@ -116,7 +125,7 @@ func (j journal) progress(events []ledger.Event, seed snapshot.Candidate, start 
 	}
 	states := map[digest.ObjectID]snapshot.Candidate{start: seed}
 	for _, saved := range saves {
-		if err := j.Site.Cache.Import(saved.Contents); err != nil {
+		if err := j.site().Cache().Import(saved.Contents); err != nil {
 			return seed, nil, err
 		}
 		states[saved.Candidate.Target()] = saved.Candidate
@@ -209,7 +218,7 @@ func (j *job) keep(ctx context.Context, project *coding.Project, result coding.R
 		contents.Patch, err = project.Base.Repo().Patch(ctx, rng)
 	}
 	if err == nil {
-		contents.Files, err = j.Site.Cache.Export(slices.Concat(result.Snapshot.Changes(), result.Evidence))
+		contents.Files, err = j.site().Cache().Export(slices.Concat(result.Snapshot.Changes(), result.Evidence))
 	}
 	if err == nil {
 		err = CandidateContents.Publish(ctx, j.run, candidateKey(a.Line, c.ID), contents)
@@ -239,7 +248,7 @@ func (j *job) recall(ctx context.Context, line string, id snapshot.ID) (Candidat
 	case !found || id == "":
 		return c, usage("there is no such candidate here", "Give its whole id, as it was printed.")
 	}
-	return c, j.Site.Cache.Import(contents.Files)
+	return c, j.site().Cache().Import(contents.Files)
 }
 
 // reverted records the descendant of a candidate in which a file or folder is as the base has it.

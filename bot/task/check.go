@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,11 +72,11 @@ func (w *postingWorld) settleCheck(ctx context.Context, head digest.ObjectID, ow
 // showCheck writes a standing to the commit: to the task's own run, to the newest, which is the one that GitHub
 // heeds, and to any that would otherwise go on showing a success. A run that another task has open is left to it.
 func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standing, own bool) error {
-	check := github.Check{Name: checkName, Head: s.Head, Title: s.Title, Summary: s.Summary, Conclusion: s.Conclusion}
+	check := github.Check{Name: checkName, Head: s.Head, Title: s.Title, Summary: s.Summary, Conclusion: s.Conclusion, DetailsURL: w.pageOf(w.id())}
 	// Each write has a key of its own: the same words may be due again after others came between.
 	key := ledger.Key(fmt.Sprintf("check/%s/%d", s.Head.Short(), len(w.run.Events())))
 	if !w.github.IsApp() {
-		check.DetailsURL = s.URL // a status has no summary to hold the link
+		check.DetailsURL = cmp.Or(s.URL, check.DetailsURL) // a status has no summary to hold the link
 		return w.optional(w.write(ctx, key, "commit status", s.Title, func(ctx context.Context) error { return w.github.SetStatus(ctx, check) }))
 	}
 	before := slices.Clone(runs)

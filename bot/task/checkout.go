@@ -31,7 +31,7 @@ type Coded struct {
 
 // inCheckout runs a task on the working tree as it is now.
 func (e *Engine) inCheckout(ctx context.Context, kind ledger.Kind, at Workplace, do func(context.Context, *job, *coding.Project, *digest.Refusal) (Coded, error)) (result Coded, err error) {
-	base, err := e.Site.Cache.OpenUncommitted(ctx, at.Checkout, at.Head)
+	base, err := e.Site.Cache().OpenUncommitted(ctx, at.Checkout, at.Head)
 	if err != nil {
 		return result, err
 	}
@@ -142,7 +142,7 @@ func (e *Engine) Apply(ctx context.Context, at Workplace, id snapshot.ID, accept
 			c, err = j.moveHere(ctx, project, c, accepted)
 		}
 		if err == nil {
-			err = j.Site.Cache.Apply(ctx, at.Checkout, c.Snapshot)
+			err = j.site().Cache().Apply(ctx, at.Checkout, c.Snapshot)
 		}
 		if errors.Is(err, snapshot.ErrApplied) {
 			err = nil

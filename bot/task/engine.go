@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,6 +39,8 @@ type Engine struct {
 	Environ   []string // for git
 	MirrorDir string   // an absolute path
 	Endpoints github.Endpoints
+	// PublicURL is where this ledger's run pages are served, if anywhere.
+	PublicURL string
 	App       *github.App // on the server
 	Job       *Job        // in GitHub Actions
 	Site      coding.Site
@@ -79,6 +82,17 @@ func (e *Engine) newJob(life context.Context, run *ledger.Run) (*job, error) {
 }
 
 func (j *job) id() ledger.TaskID { return j.run.Task().ID }
+
+// pageOf returns the address of a task's page, or nothing.
+func (e *Engine) pageOf(id ledger.TaskID) string {
+	if e.PublicURL == "" {
+		return ""
+	}
+	return strings.TrimRight(e.PublicURL, "/") + "/runs/" + string(id)
+}
+
+// taskLink names a task in Markdown.
+func (e *Engine) taskLink(id ledger.TaskID) string { return render.TaskLink(string(id), e.pageOf(id)) }
 
 // until returns a context that also ends, with cause, when signal is closed.
 func until(ctx context.Context, signal <-chan struct{}, cause error) (context.Context, context.CancelFunc) {

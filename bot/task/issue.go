@@ -36,11 +36,11 @@ func (w *postingWorld) project(ctx context.Context, a Assignment) (*coding.Proje
 	if err != nil {
 		return nil, err
 	}
-	base, err := w.Site.Cache.Open(ctx, repo, a.Base)
+	base, err := w.site().Cache().Open(ctx, repo, a.Base)
 	if err != nil {
 		return nil, err
 	}
-	project, err := w.Site.Open(ctx, base, a.Pins, w.log)
+	project, err := w.site().Open(ctx, base, a.Pins, w.log)
 	if err != nil {
 		_ = base.Close()
 	}
@@ -49,7 +49,7 @@ func (w *postingWorld) project(ctx context.Context, a Assignment) (*coding.Proje
 
 // codeIssue takes a request for code as far as a pull request, and keeps its status comment current.
 func (w *postingWorld) codeIssue(ctx context.Context, abandon *digest.Refusal) (ledger.Outcome, error) {
-	status, err := w.commentPart(ctx, w.conversation(), "status", fmt.Sprintf("Working on this, as task %s. `agent:stop` stops it.", w.id()))
+	status, err := w.commentPart(ctx, w.conversation(), "status", fmt.Sprintf("Working on this, as %s. `agent:stop` stops it.", w.taskLink(w.id())))
 	if err != nil {
 		return Failed, err
 	}
@@ -62,7 +62,7 @@ func (w *postingWorld) codeIssue(ctx context.Context, abandon *digest.Refusal) (
 		return outcome, err
 	}
 	w.refused = refusal.Cause
-	return refusedOutcome(refusal), w.showStatus(ctx, status, render.Refusal("No change was made", refusal))
+	return refusedOutcome(refusal), w.showStatus(ctx, status, render.Refusal("No change was made", refusal)+"\n\n"+render.Footer(w.usage(), w.taskLink(w.id())))
 }
 
 func (w *postingWorld) codeAndOffer(ctx context.Context, status posted, abandon *digest.Refusal) (ledger.Outcome, error) {
@@ -105,7 +105,7 @@ func (w *postingWorld) codeOn(ctx context.Context, a Assignment, abandon *digest
 // showWait says in a coding task's status comment what it is waiting for. Nothing depends on it.
 func (w *postingWorld) showWait(ctx context.Context, text string) {
 	if status, found, _ := ledger.Reconcile(ctx, w.run, ledger.Effect[posted]{Key: "status"}); found {
-		_ = w.showStatus(ctx, status, fmt.Sprintf("%s This is task %s; `agent:stop` stops it.", text, w.id()))
+		_ = w.showStatus(ctx, status, fmt.Sprintf("%s This is %s; `agent:stop` stops it.", text, w.taskLink(w.id())))
 	}
 }
 
@@ -166,7 +166,7 @@ func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, ab
 			return Failed, err
 		}
 	}
-	return outcome, w.showStatus(ctx, status, render.Status(lead, c.Result, string(contents.Patch))+"\n\n"+render.Footer(c.Usage, string(c.Task)))
+	return outcome, w.showStatus(ctx, status, render.Status(lead, c.Result, string(contents.Patch))+"\n\n"+render.Footer(c.Usage, w.taskLink(c.Task)))
 }
 
 // named returns the candidate that a command names, and the rest of its words. Only an issue's latest can be named.

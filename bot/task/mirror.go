@@ -2,9 +2,15 @@ package task
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
+	"everyline/agents/coding"
 	"everyline/bot/github"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
@@ -18,6 +24,25 @@ func (e *Engine) Mirrors() gitrepo.Shelf {
 // MirrorOf returns our copy of a repository, which may not exist yet.
 func (e *Engine) MirrorOf(repo github.Repo) *gitrepo.Mirror {
 	return e.Mirrors().Mirror(e.host() + "/" + repo.Key())
+}
+
+// SiteOf returns where a repository is coded on. What it keeps there lasts as long as the repository's mirror.
+func (e *Engine) SiteOf(repo github.Repo) coding.Site {
+	site := e.Site
+	site.Dir = filepath.Join(site.Dir, "github", e.host(), repo.Key())
+	return site
+}
+
+// SweepSites removes the sites of repositories that have no mirror here any more.
+func (e *Engine) SweepSites() error {
+	root := e.SiteOf(github.Repo{}).Dir
+	names, err := fs.Glob(os.DirFS(root), "*/*")
+	for _, name := range names {
+		if repo, invalid := github.ParseRepo(name); invalid == nil && !slices.ContainsFunc(e.Mirrored(), repo.Equal) {
+			err = errors.Join(err, e.SiteOf(repo).Remove())
+		}
+	}
+	return err
 }
 
 // Mirrored returns the repositories of our GitHub that this machine has a mirror of.

@@ -35,7 +35,7 @@ func (w *pullWorld) scopeOf(number int) string {
 }
 
 func (w *pullWorld) page(rng digest.Range) render.Page {
-	return render.Page{Endpoints: w.Endpoints, Repo: w.github.Repo(), Range: rng}
+	return render.Page{Endpoints: w.Endpoints, Repo: w.github.Repo(), Range: rng, Run: w.pageOf(w.id())}
 }
 
 func (w *pullWorld) pin(ctx context.Context, earlier *Target) (Target, error) {

@@ -12,13 +12,12 @@ import (
 	"everyline/agents/coding"
 	"everyline/agents/secrets"
 	"everyline/executor/sandbox"
-	"everyline/executor/snapshot"
 )
 
 // site returns what this machine gives to coding.
 func (p *process) site(dataDir string) (coding.Site, error) {
 	site := coding.Site{
-		Cache: snapshot.NewCache(filepath.Join(dataDir, "snapshots")), Workspaces: filepath.Join(dataDir, "workspaces"), Setups: filepath.Join(dataDir, "setups"),
+		Dir:     filepath.Join(dataDir, "coding"),
 		View:    sandbox.View{Toolchains: filepath.SplitList(p.env.get("EVERYLINE_SANDBOX_TOOLCHAINS")), Hide: []string{dataDir}},
 		Secrets: secrets.New(p.env.credentials()...),
 	}

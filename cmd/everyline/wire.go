@@ -28,7 +28,7 @@ func (p *process) newEngine(s settings) (*task.Engine, error) {
 	}
 	site, err := p.site(dir)
 	return &task.Engine{
-		Site: site,
+		Site: site, PublicURL: p.env.get("EVERYLINE_PUBLIC_URL"),
 		Exec: executor.Local{}, Environ: p.env, MirrorDir: filepath.Join(dir, "mirrors"), Endpoints: s.endpoints,
 		Limits: s.limits, Prices: s.prices, Log: p.log, Backoff: time.Second,
 	}, err
@@ -39,6 +39,9 @@ func (p *process) terminalEngine(s settings) (*task.Engine, error) {
 	engine, err := p.newEngine(s)
 	if s.model.Patience = terminalPatience; err == nil {
 		err = p.equip(engine, s)
+	}
+	if err == nil && p.env.get("REDIS_URL") == "" {
+		engine.PublicURL = "" // no server has this ledger
 	}
 	return engine, err
 }

@@ -60,7 +60,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 		"PUT ~/pulls/{pull}/reviews/{id}/dismissals": writes(PullRequests, withBody(dismissReview)),
 		"DELETE ~/pulls/{pull}/reviews/{id}":         writes(PullRequests, deleteReview),
 		"GET ~/pulls/{pull}/comments":                reads(PullRequests, listReviewComments),
-		"POST ~/pulls/{pull}/comments":               writes(PullRequests, withBody(createReply)),
+		"POST ~/pulls/{pull}/comments/{id}/replies":  writes(PullRequests, withBody(createReply)),
 		"DELETE ~/pulls/comments/{id}":               writes(PullRequests, deleteReviewComment),
 		"POST ~/pulls/comments/{id}/reactions":       writes(PullRequests, withBody(reactInThread)),
 

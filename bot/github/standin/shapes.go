@@ -104,7 +104,7 @@ var shapes = parts{
 	"PUT ~/pulls/{pull}/reviews/{id}/dismissals": reviewShape,
 	"DELETE ~/pulls/{pull}/reviews/{id}":         reviewShape,
 	"GET ~/pulls/{pull}/comments":                reviewCommentShape,
-	"POST ~/pulls/{pull}/comments":               reviewCommentShape,
+	"POST ~/pulls/{pull}/comments/{id}/replies":  reviewCommentShape,
 	"POST ~/pulls/comments/{id}/reactions":       reactionShape,
 
 	"GET ~/commits/{sha}/check-runs": {lists: "check_runs", within: parts{"check_runs": checkShape}},

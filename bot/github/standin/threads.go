@@ -134,13 +134,8 @@ func listReviewComments(c *call) *answer {
 	return list(c, comments)
 }
 
-type replyRequest struct {
-	Body      string
-	InReplyTo github.CommentID `json:"in_reply_to"`
-}
-
-func createReply(c *call, request replyRequest) *answer {
-	top, err := c.repo.threadStart(request.InReplyTo)
+func createReply(c *call, request struct{ Body string }) *answer {
+	top, err := c.repo.threadStart(github.CommentID(c.id("id")))
 	if err != nil || top.review.number != c.issue.number {
 		return invalid("in_reply_to", "in_reply_to must be a top-level review comment of this pull request")
 	}
