@@ -2,7 +2,6 @@ package standin
 
 import (
 	"cmp"
-	"crypto/rand"
 	"fmt"
 	"maps"
 	"net/http"
@@ -23,12 +22,13 @@ type registration struct {
 	suspended    bool
 	drafts       map[string]draft // by the key in the confirmation form
 	code         string           // good for one conversion
+	signIn
 }
 
 func newRegistration() registration {
 	manifest := github.AppManifest()
 	manifest.Name = appSlug
-	return registration{manifest: manifest, drafts: map[string]draft{}}
+	return registration{manifest: manifest, drafts: map[string]draft{}, signIn: newSignIn()}
 }
 
 // Manifest returns the App's settings. Until it is registered in a browser or changed, they are those of app.yml.
@@ -62,13 +62,16 @@ func (s *Server) accepted() grants {
 	return granted
 }
 
-// registrationRoutes adds the pages that register and install an App, and returns the API's part in that.
+// registrationRoutes adds the pages that register an App, install it and sign in through it, and returns the API's part in that.
 func (s *Server) registrationRoutes(mux *http.ServeMux) map[string]handler {
 	mux.Handle("POST /settings/apps/new", s.page(s.proposeApp))
 	mux.Handle("POST /organizations/{organization}/settings/apps/new", s.page(s.proposeApp))
 	mux.Handle("POST /settings/apps", s.page(s.createApp))
 	mux.Handle("GET "+installPath, s.page(s.offerInstall))
 	mux.Handle("POST "+installPath, s.page(s.install))
+	mux.Handle("GET "+authorizePath, s.page(s.authorize))
+	mux.Handle("POST "+authorizePath, s.page(s.authorize))
+	mux.Handle("POST /login/oauth/access_token", s.page(s.grantToken))
 	return map[string]handler{
 		"POST /app-manifests/{code}/conversions": convertManifest,
 		"GET /app/installations":                 asApp(listInstallations),
@@ -110,7 +113,7 @@ func convertManifest(c *call) *answer {
 		ClientSecret  string `json:"client_secret"`
 		WebhookSecret string `json:"webhook_secret"`
 		PEM           string `json:"pem"`
-	}{s.wireApp(), "Iv23" + rand.Text()[:16], rand.Text(), string(s.WebhookSecret), string(s.PrivateKey)})
+	}{s.wireApp(), s.registration.clientID, s.registration.clientSecret, string(s.WebhookSecret), string(s.PrivateKey)})
 }
 
 func listInstallations(c *call) *answer {
