@@ -77,7 +77,7 @@ func (s *Source) MustWalk() []digest.File {
 // exist, and returns those faults in words for the model; there are none if the text is empty.
 func (s *Source) Account(ctx context.Context, d Draft) (report.Description, string, error) {
 	a := accounting{Source: s, named: map[digest.Path]bool{}}
-	out := report.Description{Range: s.Target, Totals: s.Digest.Totals, Title: strings.Join(strings.Fields(a.prose(d.Title)), " "), Summary: a.prose(d.Summary), Why: a.prose(d.Why)}
+	out := report.Description{Range: s.Target, Totals: s.Digest.Totals, Files: s.Digest.Files, Title: strings.Join(strings.Fields(a.prose(d.Title)), " "), Summary: a.prose(d.Summary), Why: a.prose(d.Why)}
 	for _, decision := range d.Decisions {
 		if decision = a.prose(decision); decision != "" {
 			out.Decisions = append(out.Decisions, decision)
@@ -111,9 +111,11 @@ type accounting struct {
 func (a *accounting) fault(text string) { a.faults = append(a.faults, "- "+text) }
 
 // claimedRun is a sentence that reports a run of tests or of a build, and not one such as "It deploys once tests pass."
-var claimedRun = regexp.MustCompile(`(?i)(?:^\W*|[,;] |\band )(?:(?:all|the|of|both|existing|new|unit|integration|full|test|\d+) )*` +
-	`(?:tests?|suite|checks|CI|build)(?: (?:all|now|still|are|is|were|was|have|has|been))* (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)` +
-	`(?: locally| successfully)?\s*(?:[.!,;]|$)|\b(?:I|we)(?: have|'ve)? (?:ran|run|tested|verified)\b|^\W*(?:tested|verified) (?:locally|manually|with|by)\b`)
+var claimedRun = regexp.MustCompile(`(?i)(?:^\W*?|[,;] |\band )(?:(?:all|the|of|both|existing|new|unit|integration|full|test|\d+) )*` +
+	"(?:tests?|suite|checks|CI|build|`[^`]*(?:test|lint|vet|check)[^`]*`)" +
+	`(?: (?:all|now|still|are|is|were|was|have|has|been|run|ran|and))* (?:pass(?:es|ed|ing)?|green|succeed(?:s|ed)?)` +
+	`(?:\s*(?:[.!,;:(]|$)| (?:locally|successfully|cleanly|again|now|after|on|in|with|without)\b)|` +
+	`\b(?:I|we)(?: have|'ve)? (?:tested|verified|(?:ran|run) (?:it\b|.*(?:test|suite|lint|build)))|^\W*(?:tested|verified) (?:locally|manually|with|by)\b`)
 
 var sentence = regexp.MustCompile(`(?m).+?(?:[.!?](?: +|$)|$)`)
 

@@ -6,6 +6,7 @@ import "everyline/digest"
 type Description struct {
 	Range     digest.Range  `json:"range"`
 	Totals    digest.Totals `json:"totals"`
+	Files     []digest.File `json:"files"`
 	Title     string        `json:"title"`
 	Summary   string        `json:"summary"`
 	Why       string        `json:"why,omitempty"`

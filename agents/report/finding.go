@@ -82,8 +82,10 @@ type Finding struct {
 	Anchored bool            `json:"anchored"`
 	Severity policy.Severity `json:"severity"`
 	Claim
-	Also  []Claim `json:"also,omitempty"` // what other readings said of the same lines or the same defect
-	Quote string  `json:"quote"`          // the anchored lines, whole; or what the model quoted
+	// SameAs names the finding that this one is shown as a part of.
+	SameAs FindingID `json:"same_as,omitempty"`
+	Also   []Claim   `json:"also,omitempty"` // what other readings said of the same lines or the same defect
+	Quote  string    `json:"quote"`          // the anchored lines, whole; or what the model quoted
 	// Suggestion is code to put in the place of the quote. With Applies it replaces exactly the anchored lines.
 	Suggestion   string       `json:"suggestion,omitempty"`
 	Applies      bool         `json:"suggestion_applies,omitempty"`

@@ -72,13 +72,15 @@ type Review struct {
 	Summary   string            `json:"summary"`
 	Files     []File            `json:"files"`
 	// Findings count towards the verdict, most severe first. Closed ones no longer do.
-	Findings []Finding       `json:"findings"`
-	Closed   []Finding       `json:"closed,omitempty"`
-	FailOn   policy.Severity `json:"fail_on,omitempty"`
-	Notes    []string        `json:"notes,omitempty"`
-	Model    string          `json:"model,omitempty"`
-	Usage    Usage           `json:"usage"`
-	URL      string          `json:"url,omitempty"` // of what was posted
+	Findings []Finding `json:"findings"`
+	Closed   []Finding `json:"closed,omitempty"`
+	// Members are the findings that were merged into those of Findings, as each was made.
+	Members []Finding       `json:"members,omitempty"`
+	FailOn  policy.Severity `json:"fail_on,omitempty"`
+	Notes   []string        `json:"notes,omitempty"`
+	Model   string          `json:"model,omitempty"`
+	Usage   Usage           `json:"usage"`
+	URL     string          `json:"url,omitempty"` // of what was posted
 }
 
 // Decide returns the verdict that open findings call for.

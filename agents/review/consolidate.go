@@ -20,9 +20,9 @@ type duplicates struct {
 var submitDuplicates = agents.NewSubmission[duplicates]("submit_duplicates")
 
 // consolidate asks which open findings are one defect seen from different places, as neither their lines nor their
-// words show that. A duplicate's text and severity move into the finding that stays, so a wrong answer loses nothing,
-// and a failure merges nothing. A finding that an earlier review posted always stays.
-func (r *run) consolidate(ctx context.Context, open []report.Finding) ([]report.Finding, error) {
+// words show that, and links the duplicates. A failure links nothing. A finding that an earlier review showed on its
+// own, or as a part of another that is still open, stays so.
+func (r *run) consolidate(ctx context.Context, open []report.Finding) error {
 	// The order leaves out whatever a second review of the same head would change, so that the receipt holds.
 	slices.SortStableFunc(open, func(a, b report.Finding) int {
 		return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Title, b.Title))
@@ -37,46 +37,59 @@ func (r *run) consolidate(ctx context.Context, open []report.Finding) ([]report.
 		Label: "find duplicates", System: prompts.Duplicates, Prompt: strings.Join(rows[:shown], ""), Submit: submitDuplicates,
 	})
 	if failure, _ := agents.Explain(err); err != nil && failure == nil {
-		return nil, err
+		return err
 	}
 
-	grouped, absorbed := map[int]bool{}, map[int]bool{}
+	grouped := map[int]bool{}
 	for _, numbers := range outcome.Value.Groups {
-		var group []int
+		var group []*report.Finding
 		for _, n := range numbers {
 			if 0 < n && n <= shown && !grouped[n-1] {
-				group, grouped[n-1] = append(group, n-1), true
+				group, grouped[n-1] = append(group, &open[n-1]), true
 			}
 		}
-		rank := func(i int) int {
-			return slices.Index([]bool{open[i].State == report.Open, open[i].Anchored, true}, true)
+		rank := func(f *report.Finding) int {
+			return slices.Index([]bool{f.State == report.Open, f.Anchored, true}, true)
 		}
-		slices.SortStableFunc(group, func(a, b int) int { return rank(a) - rank(b) })
-		for _, i := range group[min(1, len(group)):] {
-			if absorbed[i] = open[i].State == report.New; absorbed[i] {
-				absorb(&open[group[0]], open[i])
+		slices.SortStableFunc(group, func(a, b *report.Finding) int { return rank(a) - rank(b) })
+		for _, f := range group[min(1, len(group)):] {
+			if f.State == report.New {
+				f.SameAs = cmp.Or(group[0].SameAs, group[0].ID)
 			}
 		}
 	}
-	kept := []report.Finding{}
-	for i, f := range open {
-		if !absorbed[i] {
-			kept = append(kept, f)
-		}
-	}
-	return kept, nil
+	return nil
 }
 
-func absorb(kept *report.Finding, duplicate report.Finding) {
-	duplicate.Title = fmt.Sprintf("%s (%s)", duplicate.Title, duplicate.Place)
-	for _, claim := range append([]report.Claim{duplicate.Claim}, duplicate.Also...) {
-		if !slices.Contains(kept.Also, claim) {
-			kept.Also = append(slices.Clip(kept.Also), claim)
+// fold shows linked findings as one, with every text and the highest severity, so that a wrong link loses nothing.
+// It also returns those that it joined, as they were: each is fixed or carried for itself.
+func fold(open []report.Finding) (shown, members []report.Finding) {
+	alone := func(f report.Finding) bool {
+		return f.SameAs == "" || !slices.ContainsFunc(open, func(g report.Finding) bool { return g.ID == f.SameAs && g.SameAs == "" })
+	}
+	shown = []report.Finding{}
+	for _, f := range open {
+		if !alone(f) {
+			continue
+		}
+		joined, before := f, len(members)
+		joined.SameAs = ""
+		for _, duplicate := range open {
+			if duplicate.SameAs != f.ID || alone(duplicate) {
+				continue
+			}
+			members = append(members, duplicate)
+			duplicate.Title = fmt.Sprintf("%s (%s)", duplicate.Title, duplicate.Place)
+			if joined.Also = slices.Concat(joined.Also, []report.Claim{duplicate.Claim}, duplicate.Also); duplicate.Severity.AtLeast(joined.Severity) {
+				joined.Severity = duplicate.Severity
+			}
+		}
+		if shown = append(shown, joined); len(members) > before {
+			members = append(members, f)
 		}
 	}
-	if duplicate.Severity.AtLeast(kept.Severity) {
-		kept.Severity = duplicate.Severity
-	}
+	slices.SortStableFunc(shown, report.Compare)
+	return shown, members
 }
 
 // apart reports whether more than one conversation stands behind the findings. Those of one are distinct.

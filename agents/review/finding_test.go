@@ -2,6 +2,7 @@ package review_test
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -197,5 +198,16 @@ func TestOneDefectSeenFromTwoPlacesIsOneFinding(t *testing.T) {
 	}
 	if other := f.rerun(model(groups("[[1,2]]"))); states(other) != "open cart.go:4" {
 		t.Errorf("the posted finding gave way: %s", states(other))
+	}
+
+	linked := slices.Clone(f.request.Past.Findings)
+	f.request.Past.Dismiss(merged.Findings[0].ID, "by a writer")
+	if dismissed := f.rerun(model(groups("[]"))); dismissed.Verdict != report.Approve {
+		t.Errorf("after a dismissal: %s", states(dismissed))
+	}
+	f.request.Past.Findings = linked
+	f.push(files{"caller.go": "var total = 0\n"})
+	if rest := f.rerun(finds(emptyCart)); states(rest) != "open cart.go:4; fixed caller.go:2" || rest.Findings[0].Severity != "major" || len(rest.Findings[0].Also) > 0 {
+		t.Errorf("after one was mended: %s, %+v", states(rest), rest.Findings)
 	}
 }

@@ -82,6 +82,7 @@ func Run(ctx context.Context, runner agents.Runner, request Request) (report.Rev
 	if result.Findings, result.Closed, err = r.settle(ctx, all); err != nil {
 		return result, err
 	}
+	result.Findings, result.Members = fold(result.Findings)
 	if all.failure != nil {
 		result.Refuse(explainUnread(&result, cmp.Or(r.halted.Load(), all.failure)))
 	} else {

@@ -24,7 +24,7 @@ type Past struct {
 func (p Past) After(r report.Review) Past {
 	next := Past{Head: r.Range.Head}
 	dismissed := slices.DeleteFunc(slices.Clone(p.Findings), func(f report.Finding) bool { return f.State != report.Dismissed })
-	for _, f := range slices.Concat(r.Closed, dismissed, r.Findings, p.Findings) { // the first word on each id stands
+	for _, f := range slices.Concat(r.Closed, dismissed, r.Members, r.Findings, p.Findings) { // the first word on each id stands
 		if f.ID != "" && !slices.ContainsFunc(next.Findings, func(g report.Finding) bool { return g.ID == f.ID }) {
 			next.Findings = append(next.Findings, f)
 		}
@@ -37,13 +37,15 @@ func (p Past) Open() []report.Finding {
 	return slices.DeleteFunc(slices.Clone(p.Findings), func(f report.Finding) bool { return f.State != report.New && f.State != report.Open })
 }
 
-// Dismiss marks a finding as dismissed, and reports whether there is such a one.
-func (p Past) Dismiss(id report.FindingID, reason string) bool {
-	at := slices.IndexFunc(p.Findings, func(f report.Finding) bool { return f.ID == id })
-	if at >= 0 {
-		p.Findings[at].State, p.Findings[at].Reason = report.Dismissed, reason
+// Dismiss marks a finding as dismissed, with the open ones that are shown as a part of it, and returns them.
+func (p Past) Dismiss(id report.FindingID, reason string) (dismissed []report.Finding) {
+	for i, f := range p.Findings {
+		if f.ID == id || id != "" && f.SameAs == id && (f.State == report.New || f.State == report.Open) {
+			p.Findings[i].State, p.Findings[i].Reason = report.Dismissed, reason
+			dismissed = append(dismissed, p.Findings[i])
+		}
 	}
-	return at >= 0
+	return dismissed
 }
 
 // settle holds what was found now against what was found before, and returns the findings that count and those
@@ -82,7 +84,7 @@ func (r *run) settle(ctx context.Context, read reading) (open, closed []report.F
 	}
 	stillOpen := slices.ContainsFunc(carried, func(f report.Finding) bool { return f.State == report.Open })
 	if read.failure == nil && len(open) > 1 && (apart(surviving) || stillOpen && len(now) > 0) {
-		if open, err = r.consolidate(ctx, open); err != nil {
+		if err := r.consolidate(ctx, open); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -200,7 +202,7 @@ func recognize(now []report.Finding, earlier []earlierFinding) []earlierFinding 
 			continue
 		}
 		taken[e.ID] = true
-		f.ID, f.State = e.ID, e.State
+		f.ID, f.State, f.SameAs = e.ID, e.State, e.SameAs
 		if e.State == report.Dismissed {
 			f.Reason = e.Reason
 		}
