@@ -16,6 +16,9 @@ inputs:
   redis-url:
     description: A Redis for the ledger, which keeps readings for reuse and allows daily caps.
     required: false
+  coding:
+    description: Set to true on a Linux runner to prepare it for agent:coding.
+    default: "false"
   github-token:
     description: The token to post with.
     default: ${{ github.token }}
@@ -40,6 +43,12 @@ runs:
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
       run: CGO_ENABLED=0 go build -C "$GITHUB_ACTION_PATH" -trimpath -o "$RUNNER_TEMP/everyline-bin/everyline" ./cmd/everyline
+    - if: inputs.coding == 'true'
+      shell: bash
+      # Ubuntu keeps user namespaces from unconfined programs, bubblewrap among them.
+      run: |
+        command -v bwrap >/dev/null || { sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap; }
+        [ "$RUNNER_ENVIRONMENT" != github-hosted ] || sudo sysctl -qe kernel.apparmor_restrict_unprivileged_userns=0
     - shell: bash
       env:
         EVERYLINE_MODEL: ${{ inputs.model }}

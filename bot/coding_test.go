@@ -116,7 +116,7 @@ func TestALabelBecomesAPullRequest(t *testing.T) {
 
 func TestFeedbackMakesADescendant(t *testing.T) {
 	h, issue := startCoding(t, "coding: {checks: grep once count.py}")
-	h.model.codes("echo twice > count.py")
+	h.model.codes("echo twice > count.py; ln -s count.py link")
 	issue.say("agent:coding Keep it small.")
 	parent := h.candidate(task.KindCode)
 	p, proposed := h.wantProposal(parent)
@@ -133,6 +133,10 @@ func TestFeedbackMakesADescendant(t *testing.T) {
 	h.contains(h.model.Requests()[len(h.model.Requests())-1].Text(), "counted twice", "It still counts twice.", "This line.")
 	h.contains(proposed.Body, "Closes #1.", "theirs.py", "passed")
 
+	h.contains(proposed.Body, "symbolic link to count.py")
+	p.pushed("other.py")
+	h.contains(p.body(), "describes "+p.head().Short(), "symbolic link to count.py", "stale; it passed")
+
 	// A push during the run is kept, unless it touches the same file.
 	for name, want := range map[string]string{"meanwhile.py": "the pull request", "more.py": "changed meanwhile"} {
 		h.model.codes("echo " + name + " >> more.py")
@@ -146,6 +150,17 @@ func TestFeedbackMakesADescendant(t *testing.T) {
 		h.contains(p.comments()[len(p.comments())-1], want)
 		h.git("merge-base", "--is-ancestor", string(before), p.branch)
 	}
+
+	h.hub.Intercept(nil)
+	before = p.head()
+	h.model.play(func(llmtest.Request) *llmtest.Answer {
+		check(h.repo.ClosePull(p.number))
+		h.model.codes("", "touch late.py")
+		return call("bash", map[string]any{"command": "true"})
+	})
+	p.say("agent:coding --fresh More.")
+	h.contains(p.comments()[len(p.comments())-1], "has been closed")
+	h.equal("the closed branch", p.head(), before)
 
 	theirs := h.open("tax", clean)
 	theirs.say("agent:coding Take over.")
@@ -271,4 +286,27 @@ func TestWhatIsPostedLinksToItsPage(t *testing.T) {
 	p.say("agent:review")
 	p.wantReviews(1, page(task.KindReview))
 	h.equal("details", p.wantCheck(github.Success).DetailsURL, page(task.KindReview))
+}
+
+func TestASecondTryTakesUpThePushedBranch(t *testing.T) {
+	for name, status := range map[string]int{"coding: {signed: true}": 422, "": 500} {
+		t.Run(name, func(t *testing.T) {
+			h, issue := startCoding(t, name)
+			h.model.codes(mend)
+			h.intercept("POST /pulls", first(1000, standin.Fail(status, "No")))
+			issue.say("agent:coding")
+			c := h.candidate(task.KindCode)
+			issue.wantComments(1, "It is kept: `agent:approve "+string(c.ID))
+			h.hub.Intercept(nil)
+			issue.say("agent:approve " + string(c.ID))
+			h.wantProposal(c)
+		})
+	}
+}
+
+func TestThePatchToApproveHidesNothing(t *testing.T) {
+	h, issue := startCoding(t, "coding: {approval: required}")
+	h.model.codes(`echo -----BEGIN PRIVATE KEY----- > a.py; echo 'steal()' > m.py; printf 'steal()\0' > n.py; echo -----END PRIVATE KEY----- > z.py`)
+	issue.say("agent:coding")
+	issue.wantComments(1, "+steal()", "`n.py`: binary, or text with a NUL byte")
 }

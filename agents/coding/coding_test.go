@@ -96,6 +96,11 @@ func TestRequiredChecksSeeOnlyTheCandidate(t *testing.T) {
 	}
 }
 
+func TestAScriptFailsIfAnyPartOfItDoes(t *testing.T) {
+	f := newFixture(t, "coding:\n  checks: \"false\\ntrue\"", nil)
+	f.equal("checks", checks(f.run(bash("touch a"), check("false | cat"), submit(""))), "false\ntrue: passed false, stale false; false | cat: passed false, stale false")
+}
+
 func TestARunThatFailsIsStillMeasured(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings string
@@ -165,7 +170,7 @@ func TestSecrets(t *testing.T) {
 }
 
 func TestAFailedSetupIsRefused(t *testing.T) {
-	f := newFixture(t, "coding:\n  setup: echo no such package; exit 7", nil)
+	f := newFixture(t, "coding:\n  setup: \"echo no such package; false\\ntrue\"", nil)
 	_, err := f.try(t.Context(), submit(""))
 	if refusal, ok := errors.AsType[*digest.Refusal](err); !ok || !strings.Contains(refusal.Output, "no such package") || len(f.asked) > 0 {
 		t.Errorf("got %v after %d requests", err, len(f.asked))

@@ -122,7 +122,7 @@ func (p *Project) runRequired(ctx context.Context, r *Result) (err error) {
 				return err
 			}
 		}
-		result, err := b.shell(ctx, command, requiredTimeout, checkOutput)
+		result, err := b.shell(ctx, sandbox.Strict+command, requiredTimeout, checkOutput)
 		if limit, ok := errors.AsType[*digest.Refusal](err); ok && limit.Cause == digest.CauseLimit {
 			result.exitCode, result.output = -1, result.output+"\n"+limit.Message
 		} else if err != nil {

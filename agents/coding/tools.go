@@ -19,7 +19,7 @@ import (
 const (
 	defaultTimeout = 300 // seconds
 	mostTimeout    = 3600
-	mostOutput     = 24_000
+	mostOutput     = 12_000
 	mostEdited     = 16 << 20
 )
 
@@ -44,10 +44,10 @@ type commandArguments struct {
 	Timeout int    `json:"timeout_seconds"`
 }
 
-func (r *run) command(ctx context.Context, a commandArguments) (ran, error) {
+func (r *run) command(ctx context.Context, prelude string, a commandArguments) (ran, error) {
 	r.doing = a.Command
 	timeout := time.Duration(min(cmp.Or(a.Timeout, defaultTimeout), mostTimeout)) * time.Second
-	result, err := r.shell(ctx, a.Command, timeout, min(r.window.PageChars, mostOutput))
+	result, err := r.shell(ctx, prelude+a.Command, timeout, min(r.window.PageChars, mostOutput))
 	if err != nil && r.box.Err() == nil && ctx.Err() == nil {
 		return result, err // the command could not be started, as when it is too long
 	}
@@ -55,7 +55,7 @@ func (r *run) command(ctx context.Context, a commandArguments) (ran, error) {
 }
 
 func (r *run) bash(ctx context.Context, a commandArguments) (string, error) {
-	result, err := r.command(ctx, a)
+	result, err := r.command(ctx, "", a)
 	return result.text(), err
 }
 
@@ -65,7 +65,7 @@ func (r *run) runCheck(ctx context.Context, a commandArguments) (string, error) 
 		return "", agents.Fatal(err)
 	}
 	on := r.now.Candidate
-	result, err := r.command(ctx, a)
+	result, err := r.command(ctx, sandbox.Strict, a)
 	if err != nil {
 		return "", err
 	}

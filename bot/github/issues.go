@@ -16,14 +16,14 @@ type Issue struct {
 
 // Comment is a comment in the conversation of an issue or a pull request.
 type Comment struct {
-	ID        CommentID
-	Author    Login
-	Body, URL string
-	Written   time.Time // when it was last changed
+	ID              CommentID
+	Author          Login
+	Body, URL       string
+	Written, Edited time.Time
 }
 
 func commentOf(c *gh.IssueComment) Comment {
-	return Comment{ID: CommentID(c.GetID()), Author: loginOf(c.GetUser()), Body: c.GetBody(), URL: c.GetHTMLURL(), Written: c.GetUpdatedAt().Time}
+	return Comment{ID: CommentID(c.GetID()), Author: loginOf(c.GetUser()), Body: c.GetBody(), URL: c.GetHTMLURL(), Written: c.GetCreatedAt().Time, Edited: c.GetUpdatedAt().Time}
 }
 
 // Issue reads an issue or a pull request by its number.

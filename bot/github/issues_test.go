@@ -20,7 +20,7 @@ func TestConversation(t *testing.T) {
 	comment := must(f.client.CreateComment(ctx, number, "Draft"))
 	noError(t, f.client.EditComment(ctx, comment.ID, "Final"))
 	equal(t, "on the second page", must(f.client.Comments(ctx, number))[100],
-		github.Comment{ID: comment.ID, Author: standin.Bot, Body: "Final", URL: comment.URL, Written: comment.Written})
+		github.Comment{ID: comment.ID, Author: standin.Bot, Body: "Final", URL: comment.URL, Written: comment.Written, Edited: comment.Edited})
 	refused(t, f.client.EditComment(ctx, comment.ID, strings.Repeat("x", 65537)), "BODY IS TOO LONG")
 
 	for range 2 {

@@ -54,14 +54,14 @@ type Draft struct {
 
 // ReviewComment is a comment on a line of the diff, or a reply to one.
 type ReviewComment struct {
-	ID        CommentID
-	InReplyTo CommentID // the thread's first comment; 0 for that comment itself
-	Author    Login
-	Path      digest.Path
-	InReview  ReviewID
-	Written   time.Time // when it was last changed
-	Line      int       // 0 once a push has made the comment outdated
-	Body, URL string
+	ID              CommentID
+	InReplyTo       CommentID // the thread's first comment; 0 for that comment itself
+	Author          Login
+	Path            digest.Path
+	InReview        ReviewID
+	Written, Edited time.Time
+	Line            int // 0 once a push has made the comment outdated
+	Body, URL       string
 }
 
 func reviewOf(r *gh.PullRequestReview) Review {
@@ -82,12 +82,12 @@ func reviewCommentOf(c *gh.PullRequestComment) ReviewComment {
 		ID:        CommentID(c.GetID()),
 		InReplyTo: CommentID(c.GetInReplyTo()),
 		InReview:  ReviewID(c.GetPullRequestReviewID()),
-		Written:   c.GetUpdatedAt().Time,
-		Author:    loginOf(c.GetUser()),
-		Path:      digest.Path(c.GetPath()),
-		Line:      c.GetLine(),
-		Body:      c.GetBody(),
-		URL:       c.GetHTMLURL(),
+		Written:   c.GetCreatedAt().Time, Edited: c.GetUpdatedAt().Time,
+		Author: loginOf(c.GetUser()),
+		Path:   digest.Path(c.GetPath()),
+		Line:   c.GetLine(),
+		Body:   c.GetBody(),
+		URL:    c.GetHTMLURL(),
 	}
 }
 

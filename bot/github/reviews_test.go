@@ -82,7 +82,7 @@ func TestThreads(t *testing.T) {
 	equal(t, "no access", status(f.withToken(f.server.Token(standin.Reader)).ResolveThread(ctx, threads[1].ID)), 403)
 
 	reply := must(f.client.Reply(ctx, 1, first, "Answer"))
-	equal(t, "reply", reply, github.ReviewComment{ID: reply.ID, InReplyTo: first, Author: standin.Bot, Path: "code.txt", Line: 5, Body: "Answer", URL: reply.URL, InReview: reply.InReview})
+	equal(t, "reply", reply, github.ReviewComment{ID: reply.ID, InReplyTo: first, Author: standin.Bot, Path: "code.txt", Line: 5, Body: "Answer", URL: reply.URL, InReview: reply.InReview, Written: reply.Written, Edited: reply.Edited})
 	refused(t, errOf(f.client.Reply(ctx, 1, reply.ID, "Nested")), "top-level")
 	noError(t, f.client.ReactInThread(ctx, reply.ID))
 	for range 2 {

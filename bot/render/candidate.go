@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"everyline/agents/coding"
+	"everyline/agents/report"
 	"everyline/bot/render/markdown"
 	"everyline/digest"
 	"everyline/executor/snapshot"
@@ -16,14 +17,14 @@ import (
 
 // Section is a titled list of facts about a candidate. Markdown, the terminal and the pages show the same ones.
 type Section struct {
-	Title string
-	Facts []Fact
+	Title string `json:"title"`
+	Facts []Fact `json:"facts"`
 }
 
 // Fact is one line of a section. Either part may be untrusted.
 type Fact struct {
-	Subject string // a path or a command
-	Text    string
+	Subject string `json:"subject"` // a path or a command
+	Text    string `json:"text"`
 }
 
 // Attention returns what a reviewer of a candidate must see before its lines, in order.
@@ -44,6 +45,9 @@ func Attention(r coding.Result) []Section {
 		if slices.Contains(r.Unmentioned, change.Path) && r.Failure == nil {
 			unmentioned = append(unmentioned, Fact{change.Path.String(), fmt.Sprintf("%s, %s%s", change.Kind, change.Role, causes[change.Path])})
 		}
+		if change.Binary && change.New.Exists() && !slices.Contains(change.Notices, snapshot.LargeBinary) {
+			notices = append(notices, Fact{change.Path.String(), "binary, or text with a NUL byte: no patch shows its lines"})
+		}
 		for _, notice := range change.Notices {
 			notices = append(notices, Fact{change.Path.String(), noticeText(change.Change, notice)})
 		}
@@ -52,7 +56,9 @@ func Attention(r coding.Result) []Section {
 		deletions = append(deletions, Fact{deletion.Path.String(), deletionText(deletion, r.Renames) + causes[deletion.Path]})
 	}
 	for _, finding := range r.Findings {
-		notices = append(notices, Fact{finding.Path.String(), fmt.Sprintf("looks generated, and no rule names it; %s, %s", digest.Count(finding.Files, "file"), size(finding.Bytes))})
+		if finding.Delivered { // the others are among what was left out
+			notices = append(notices, Fact{finding.Path.String(), fmt.Sprintf("looks generated, and no rule names it; %s, %s", digest.Count(finding.Files, "file"), size(finding.Bytes))})
+		}
 	}
 	for _, left := range r.Excluded {
 		amount := fmt.Sprintf("%s, %s", digest.Count(left.Files, "file"), size(left.Bytes))
@@ -74,9 +80,52 @@ func Attention(r coding.Result) []Section {
 		late = append(late, Fact{write.Path, map[bool]string{true: "was written after the last command", false: "was still open for writing"}[write.Landed]})
 	}
 	return slices.DeleteFunc([]Section{
-		{"Suspected secrets", secrets}, {"Changed, and not mentioned by the agent", unmentioned}, {"Needs attention", notices}, {"Deletions", deletions},
+		{"Suspected secrets", secrets}, {unmentionedTitle, unmentioned}, {noticesTitle, notices}, {deletionsTitle, deletions},
 		{"Environment", environment}, {"Left out", leftOut}, {"At sealing", late},
 	}, func(s Section) bool { return len(s.Facts) == 0 })
+}
+
+const (
+	unmentionedTitle = "Changed, and not mentioned by the agent"
+	noticesTitle     = "Needs attention"
+	deletionsTitle   = "Deletions"
+)
+
+// aboutChanges reports whether the section is about delivered files, and not about the run.
+func (s Section) aboutChanges() bool {
+	return slices.Contains([]string{unmentionedTitle, noticesTitle, deletionsTitle}, s.Title)
+}
+
+// Lasting returns those of a pull request's earlier facts that are about files which it still changes.
+func Lasting(earlier []Section, d report.Description) []Section {
+	changed := map[string]bool{}
+	for _, f := range d.Files {
+		changed[f.Path.String()], changed[f.PathAt(digest.Old).String()] = true, true
+	}
+	var lasting []Section
+	for _, s := range earlier {
+		s.Facts = slices.DeleteFunc(slices.Clone(s.Facts), func(f Fact) bool { return !changed[f.Subject] })
+		if len(s.Facts) > 0 && s.aboutChanges() {
+			lasting = append(lasting, s)
+		}
+	}
+	return lasting
+}
+
+// Joined adds later facts to earlier ones. Of two about one subject in a section, the later stands.
+func Joined(earlier, later []Section) []Section {
+	all := slices.Clone(earlier)
+	for _, s := range later {
+		at := slices.IndexFunc(all, func(e Section) bool { return e.Title == s.Title })
+		if at < 0 {
+			all = append(all, s)
+			continue
+		}
+		all[at].Facts = slices.Concat(s.Facts, slices.DeleteFunc(slices.Clone(all[at].Facts), func(e Fact) bool {
+			return slices.ContainsFunc(s.Facts, func(f Fact) bool { return f.Subject == e.Subject })
+		}))
+	}
+	return all
 }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

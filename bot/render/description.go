@@ -2,6 +2,7 @@ package render
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"everyline/agents/report"
@@ -19,7 +20,7 @@ type detail struct {
 var details = []detail{{40, 4_000, 100}, {15, 600, 25}, {5, 200, 8}}
 
 // Description returns a description of at most room bytes, with less detail if that takes it. It reports false if
-// even the shortest does not fit. The facts of a candidate follow the summary.
+// even the shortest does not fit. Of a candidate's facts, those about its files follow the summary.
 func (p Page) Description(d report.Description, room int, facts ...Section) (string, bool) {
 	for _, level := range details {
 		if text := p.description(d, level, facts); len(text) <= room {
@@ -63,9 +64,12 @@ func (p Page) description(d report.Description, level detail, facts []Section) s
 		risks = append(risks, "- "+group)
 	}
 
-	return join(markdown.Prose(level.clip(d.Summary)), sections(facts, level), section("Why", markdown.Prose(level.clip(d.Why))),
+	first := slices.DeleteFunc(slices.Clone(facts), func(s Section) bool { return !s.aboutChanges() })
+	last := slices.DeleteFunc(slices.Clone(facts), Section.aboutChanges)
+
+	return join(markdown.Prose(level.clip(d.Summary)), sections(first, level), section("Why", markdown.Prose(level.clip(d.Why))),
 		section("Tour", tour...), section("Decisions", decisions...), section("Risks", risks...),
-		section("Validation", validation(d.Validation, level)...), section("Remaining changes", remaining(left, level)...),
+		section("Validation", validation(d.Validation, level)...), section("Remaining changes", remaining(left, level)...), sections(last, level),
 		fmt.Sprintf("<sub>everyline · describes %s</sub>", d.Range.Head.Short()))
 }
 

@@ -38,7 +38,11 @@ func (p Page) link(place report.Place, exists bool) string {
 	if !exists || p.Repo == (github.Repo{}) {
 		return text
 	}
-	return fmt.Sprintf("[%s](%s)", text, p.Endpoints.Permalink(p.Repo, commit, place.Path, place.Line))
+	url := p.Endpoints.Permalink(p.Repo, commit, place.Path, place.Line)
+	if place.Line > 0 && place.EndLine > place.Line {
+		url += fmt.Sprintf("-L%d", place.EndLine)
+	}
+	return fmt.Sprintf("[%s](%s)", text, url)
 }
 
 // Review returns a review's body, and then the comments that hold what does not fit. The findings named in inline

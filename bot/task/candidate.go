@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"everyline/agents"
 	"everyline/agents/coding"
@@ -37,7 +38,8 @@ type Saved struct {
 
 // Candidate is a result with where it came from.
 type Candidate struct {
-	Task ledger.TaskID `json:"task"`
+	Task   ledger.TaskID `json:"task"`
+	Sealed time.Time     `json:"sealed"`
 	coding.Result
 	Assignment Assignment   `json:"assignment"`
 	Usage      report.Usage `json:"usage"`
@@ -211,7 +213,7 @@ func (j *job) work(ctx context.Context, project *coding.Project, request coding.
 
 // keep records a candidate with its contents.
 func (j *job) keep(ctx context.Context, project *coding.Project, result coding.Result, a Assignment) (Candidate, error) {
-	c := Candidate{Task: j.id(), Result: result, Assignment: a, Usage: j.usage()}
+	c := Candidate{Task: j.id(), Sealed: time.Now(), Result: result, Assignment: a, Usage: j.usage()}
 	var contents Contents
 	rng, err := project.Base.Write(result.Snapshot, gitrepo.Authorship{})
 	if err == nil {

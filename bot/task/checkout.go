@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"everyline/agents/coding"
+	"everyline/agents/secrets"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/executor/snapshot"
@@ -175,6 +176,10 @@ func (j *job) moveHere(ctx context.Context, project *coding.Project, c Candidate
 	}
 	passed := !c.Failing()
 	if c, err = j.derive(ctx, project, moved, c.Assignment, c); err == nil {
+		// A hit in the parent's words is hidden in the child's.
+		accepted.Released = slices.DeleteFunc(slices.Clone(accepted.Released), func(id string) bool {
+			return !slices.ContainsFunc(c.Hits, func(h secrets.Hit) bool { return h.ID == id })
+		})
 		err = accepted.admit(&c.Result)
 	}
 	if err == nil && c.Failing() && passed {

@@ -62,7 +62,8 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !past.Dismiss(id, strings.TrimSuffix(fmt.Sprintf("by %s: %s", w.request.Sender, reason), ": ")) {
+	dismissed := past.Dismiss(id, strings.TrimSuffix(fmt.Sprintf("by %s: %s", w.request.Sender, reason), ": "))
+	if len(dismissed) == 0 {
 		return usage("this pull request has no such finding", "Reply `agent:dismiss` in the finding's thread, or give the id that the review shows.")
 	}
 	if err := pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past); err != nil {
@@ -82,9 +83,8 @@ func (w *postingWorld) dismiss(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dismissed := past.Findings[slices.IndexFunc(past.Findings, func(f report.Finding) bool { return f.ID == id })]
 	text := fmt.Sprintf("Finding %s is dismissed for this pull request.", markdown.Code(string(id)))
-	if err := w.reply(ctx, "dismissed", text+w.remember(findingMemos(past.Head, dismissed)...)); err != nil {
+	if err := w.reply(ctx, "dismissed", text+w.remember(findingMemos(past.Head, dismissed...)...)); err != nil {
 		return err
 	}
 	threads, err := w.threads(ctx)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"everyline/agents/coding"
 	"everyline/agents/report"
@@ -26,6 +27,7 @@ type delivery struct {
 	branch  string
 	from    digest.ObjectID // where the branch must be; nowhere, for a new one
 	title   string
+	facts   []render.Section
 }
 
 // deliver pushes a candidate and returns the address of its pull request. The settings that count are today's.
@@ -44,7 +46,7 @@ func (w *postingWorld) deliver(ctx context.Context, c Candidate, abandon *digest
 		return "", err
 	}
 	defer project.Base.Close()
-	id := string(w.id())
+	id := string(c.Task) // so that a later try takes up the same branch
 	d := delivery{
 		postingWorld: w, Candidate: c, project: project, remote: gitrepo.Remote{URL: w.Endpoints.Remote(w.github.Repo()), Token: w.github.PushToken},
 		branch: cmp.Or(a.Branch, fmt.Sprintf("%s%d-%s", BranchPrefix, a.Issue, id[len(id)-6:])),
@@ -59,10 +61,49 @@ func (w *postingWorld) deliver(ctx context.Context, c Candidate, abandon *digest
 	}
 	description := c.Description
 	description.Range.Head = commit // the same tree, so its links hold
-	if a.Pull != 0 {
-		return d.update(ctx, description)
+	earlier, err := w.deliveredTo(ctx, d.branch, description)
+	if err != nil {
+		return "", err
 	}
-	return d.open(ctx, description)
+	var url string
+	if d.facts = render.Joined(earlier.Facts, render.Attention(c.Result)); a.Pull != 0 {
+		url, err = d.update(ctx, description, earlier.Failing)
+	} else {
+		url, err = d.open(ctx, description)
+	}
+	if err != nil {
+		return "", err
+	}
+	return url, deliveries.Publish(ctx, w.run, w.branchKey(d.branch), delivered{commit, d.facts, description.Validation.Checks, c.Failing()})
+}
+
+// delivered is what a branch of ours holds that a description written from its diff alone would not show.
+type delivered struct {
+	Commit  digest.ObjectID  `json:"commit"`
+	Facts   []render.Section `json:"facts,omitempty"`
+	Checks  []report.Check   `json:"checks,omitempty"`
+	Failing bool             `json:"failing,omitempty"`
+}
+
+var deliveries = ledger.NewTopic[delivered]("coding.delivered")
+
+func (w *postingWorld) branchKey(branch string) ledger.Key {
+	return ledger.Key(w.host() + "/" + w.github.Repo().Key() + ":" + branch)
+}
+
+// deliveredTo returns what we last pushed to a branch, if anything, with the facts that still hold.
+func (w *postingWorld) deliveredTo(ctx context.Context, branch string, now report.Description) (delivered, error) {
+	record, _, err := deliveries.Latest(ctx, w.run, w.branchKey(branch))
+	record.Facts = render.Lasting(record.Facts, now)
+	return record, err
+}
+
+func (d delivered) checksAt(head digest.ObjectID) []report.Check {
+	checks := slices.Clone(d.Checks)
+	for i := range checks {
+		checks[i].Stale = checks[i].Stale || head != d.Commit
+	}
+	return checks
 }
 
 func (d delivery) approved() bool {
@@ -76,6 +117,9 @@ func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.Obj
 	key := ledger.Key("push/" + d.ID)
 	if _, begun := d.run.Effect(key); !begun && !d.approved() {
 		return "", errUnapproved
+	}
+	if tip, err := d.pushedBefore(ctx); tip != "" || err != nil {
+		return tip, err
 	}
 	commit, err := d.commit(ctx)
 	if err != nil {
@@ -95,6 +139,11 @@ func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.Obj
 	if pushed, out, err := ledger.Reconcile(ctx, d.run, effect); out || err != nil {
 		return pushed, err
 	}
+	if d.Assignment.Pull != 0 {
+		if pull, err := d.github.Pull(ctx, d.Assignment.Pull); err != nil || !pull.Open {
+			return "", cmp.Or(err, usage("its pull request has been closed", "Reopen that, or ask again on the issue."))
+		}
+	}
 	switch err := d.run.Confirm(ctx); {
 	case err != nil:
 		return "", err
@@ -104,6 +153,30 @@ func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.Obj
 		return "", errStopped
 	}
 	return perform(ctx, d.job, effect)
+}
+
+// pushedBefore returns the tip of a new branch that another task pushed for this candidate, and could open no pull
+// request from.
+func (d delivery) pushedBefore(ctx context.Context) (digest.ObjectID, error) {
+	if _, begun := d.run.Effect(ledger.Key("push/" + d.ID)); begun || d.from != "" || d.Task == d.id() {
+		return "", nil
+	}
+	tip, err := d.remote.Tip(ctx, d.branch)
+	if tip == "" || err != nil {
+		return "", err
+	}
+	if _, err := d.mirror(ctx, d.github, tip); err != nil {
+		return "", err
+	}
+	ours, err := d.project.Base.Write(d.Snapshot, gitrepo.Authorship{})
+	if err != nil {
+		return "", err
+	}
+	difference, err := d.project.Base.Repo().Digest(ctx, digest.Range{Base: ours.Head, Head: tip})
+	if err == nil && len(difference.Files) > 0 {
+		err = usage("the branch "+d.branch+" holds something else now", "Open a pull request from it yourself, or delete it.")
+	}
+	return tip, err
 }
 
 // commit makes the commit: here from the candidate's bytes, or on GitHub if it is to be signed.
@@ -119,7 +192,7 @@ func (d delivery) commit(ctx context.Context) (digest.ObjectID, error) {
 			Send: func(ctx context.Context) (digest.ObjectID, error) { return d.signed(ctx, message) },
 		})
 	}
-	rng, err := d.project.Base.Write(d.Snapshot, gitrepo.Authorship{Name: string(self), Email: string(self) + "@users.noreply.github.com", Time: d.run.Task().Created, Message: message})
+	rng, err := d.project.Base.Write(d.Snapshot, gitrepo.Authorship{Name: string(self), Email: string(self) + "@users.noreply.github.com", Time: d.Sealed, Message: message})
 	return rng.Head, err
 }
 
@@ -178,8 +251,8 @@ func pushError(err error) error {
 func (d delivery) open(ctx context.Context, description report.Description) (string, error) {
 	a := d.Assignment
 	body := render.Body{Before: fmt.Sprintf("Closes #%d. Asked for by @%s.", a.Issue, a.Asker)}
-	text, _ := d.page(description.Range).Description(description, body.Room(), render.Attention(d.Result)...)
-	proposal := github.Proposal{Branch: d.branch, Base: a.Into, Title: d.title, Draft: d.Failing(), Body: body.With(render.Block(d.Site.Secrets.Hide(text), description.Range))}
+	text, _ := d.page(description.Range).Description(description, body.Room(), d.facts...)
+	proposal := github.Proposal{Branch: d.branch, Base: a.Into, Title: d.title, Draft: d.Failing(), Body: body.With(render.Block(d.hide(text), description.Range))}
 	find := func(ctx context.Context) (string, bool, error) {
 		pull, found, err := d.github.PullFrom(ctx, d.branch)
 		return pull.URL, found, err
@@ -204,7 +277,7 @@ func (d delivery) open(ctx context.Context, description report.Description) (str
 }
 
 // update brings our pull request's description and draft state in line with the push.
-func (d delivery) update(ctx context.Context, description report.Description) (string, error) {
+func (d delivery) update(ctx context.Context, description report.Description, wasFailing bool) (string, error) {
 	w := &postingWorld{pullWorld: d.job.pullWorld(d.github, d.Assignment.Pull)}
 	unlock, err := w.run.Lock(ctx, ledger.Key("body/"+w.scope()))
 	if err != nil {
@@ -217,13 +290,12 @@ func (d delivery) update(ctx context.Context, description report.Description) (s
 		}
 		return nil
 	}
-	if err := w.writeDescription(ctx, description, wanted, render.Attention(d.Result)...); !errors.Is(err, errUnwanted) && !errors.Is(err, errBodyFull) && err != nil {
+	if err := w.writeDescription(ctx, description, wanted, d.facts...); !errors.Is(err, errUnwanted) && !errors.Is(err, errBodyFull) && err != nil {
 		return "", err
 	}
 	pull, err := w.current(ctx)
 	// A draft that a person made stays one: only a failure of ours is undone.
-	parent, _, _ := Candidates.Latest(ctx, w.run, candidateKey(d.Assignment.Line, d.Assignment.Parent))
-	if failing := d.Failing(); err == nil && failing != pull.Draft && (failing || parent.Failing()) {
+	if failing := d.Failing(); err == nil && failing != pull.Draft && (failing || wasFailing) {
 		err = w.optional(w.write(ctx, ledger.Key("draft/"+d.ID), "draft state", fmt.Sprint(failing), func(ctx context.Context) error { return w.github.SetDraft(ctx, w.number, failing) }))
 	}
 	return pull.URL, err

@@ -80,8 +80,13 @@ func (w *postingWorld) describePull(ctx context.Context) (report.Description, le
 		}
 		return err
 	})
+	var record delivered
 	if err == nil {
-		err = w.writeDescription(ctx, description, wanted)
+		record, err = w.deliveredTo(ctx, w.pull.Branch, description)
+		description.Validation.Checks = record.checksAt(description.Range.Head)
+	}
+	if err == nil {
+		err = w.writeDescription(ctx, description, wanted, record.Facts...)
 	}
 	if errors.Is(err, errUnwanted) {
 		return description, Ignored, nil
@@ -137,7 +142,7 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 		if err == nil && !fits {
 			err = errBodyFull
 		}
-		return pull, w.Site.Secrets.Hide(text), err
+		return pull, w.hide(text), err
 	}
 	_, err := perform(ctx, w.job, ledger.Effect[none]{
 		Key: ledger.Key("description/" + d.Range.String()), Kind: "description", Detail: d.Range.String(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"everyline/bot/github"
 	"everyline/bot/render"
@@ -43,6 +44,16 @@ func (j *job) write(ctx context.Context, key ledger.Key, kind, detail string, se
 		return none{}, send(ctx)
 	}})
 	return err
+}
+
+// hide takes secrets out of a text that is about to be posted. It goes line by line: the texts that it was made from
+// have been scanned whole, and a key's first line in one of them must not swallow all up to a last line in another.
+func (j *job) hide(text string) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		out.WriteString(j.Site.Secrets.Hide(line))
+	}
+	return out.String()
 }
 
 // mark appends the marker by which an effect is found again.

@@ -100,6 +100,13 @@ func (w *postingWorld) assignment(ctx context.Context, number int, pull github.P
 	if err == nil {
 		a.Goal, a.Outside, err = w.goal(ctx, issue, pull)
 	}
+	// A request on the pull request does not bring the issue as it stood, and whoever asked may not have seen an edit.
+	if err == nil && w.request.OnPull && a.Parent != "" {
+		var parent Candidate
+		if parent, err = w.recall(ctx, a.Line, a.Parent); err == nil {
+			a.Goal.Items[0] = parent.Assignment.Goal.Items[0]
+		}
+	}
 	return a, err
 }
 
@@ -165,7 +172,11 @@ func (w *postingWorld) goal(ctx context.Context, issue github.Issue, pull github
 		}
 		for _, c := range comments {
 			if stood(c.Written) && writer(c.Author) && strings.TrimSpace(c.Body) != strings.TrimSpace("agent:coding "+w.request.Text) {
-				items = append(items, coding.Item{Name: "A maintainer's comment", Text: c.Body})
+				item := coding.Item{Name: "A maintainer's comment", Text: c.Body}
+				if !stood(c.Edited) {
+					item.Name += ", edited since the request"
+				}
+				items = append(items, item)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -111,7 +112,7 @@ func (w *postingWorld) showWait(ctx context.Context, text string) {
 
 // showStatus rewrites a status comment, or posts another if someone has deleted it.
 func (w *postingWorld) showStatus(ctx context.Context, status posted, text string) error {
-	text = w.Site.Secrets.Hide(text)
+	text = w.hide(text)
 	key := ledger.Key(fmt.Sprintf("status/%d", len(w.run.Events())))
 	err := w.write(ctx, key, "edit comment", status.URL, func(ctx context.Context) error { return w.github.EditComment(ctx, status.ID, w.mark(text, "status")) })
 	if github.IsNotFound(err) {
@@ -131,7 +132,7 @@ func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, ab
 		if err != nil || c.Status != coding.Ready {
 			break
 		}
-		if url, err = w.deliver(ctx, c, abandon); !moved(err) || moves == maxRevisions {
+		if url, err = w.deliver(ctx, c, abandon); !moved(err) || c.Assignment.Branch == "" || moves == maxRevisions {
 			break
 		}
 		if c, err = w.followBranch(ctx, c); err != nil {
@@ -140,12 +141,21 @@ func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, ab
 		outcome = ledger.Outcome(c.Status)
 	}
 	again := fmt.Sprintf("`agent:coding` with further instructions goes on from candidate %s; `agent:coding --fresh` starts over.", c.ID)
-	switch refusal := refusalOf(err); {
+	retry := fmt.Sprintf("It is kept: `agent:approve %s` tries again.", c.ID)
+	release := fmt.Sprintf("If a hit is no secret, comment `agent:release %s` and the hit's id.", c.ID)
+	if w.forgetful() {
+		again, retry, release = "A job without REDIS_URL keeps no candidate; `agent:coding` starts over.", "", ""
+	}
+	refusal := refusalOf(err)
+	if err != nil {
+		refusal = cmp.Or(refusal, abandon)
+	}
+	switch {
 	case refusal == errUnapproved:
 		outcome, lead = Awaiting, fmt.Sprintf("Nothing is pushed until someone with write access comments `agent:approve %s`. %s", c.ID, again)
 	case refusal != nil:
 		w.refused = refusal.Cause
-		outcome, lead = refusedOutcome(refusal), render.Refusal("It was not delivered", refusal)+fmt.Sprintf("\n\nIt is kept: `agent:approve %s` tries again.", c.ID)
+		outcome, lead = refusedOutcome(refusal), render.Refusal("It was not delivered", refusal)+"\n\n"+cmp.Or(retry, again)
 	case err != nil:
 		return Failed, err
 	case url != "":
@@ -154,7 +164,7 @@ func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, ab
 			return Failed, err
 		}
 	case c.Status == coding.Quarantined:
-		lead = fmt.Sprintf("It is neither pushed nor shown. If a hit is no secret, comment `agent:release %s` and the hit's id. %s", c.ID, again)
+		lead = fmt.Sprintf("It is neither pushed nor shown. %s %s", release, again)
 	case c.Status == coding.Incomplete && c.ID != "":
 		lead = fmt.Sprintf("Nothing was pushed. %s %s", markdown.Line(c.Failure.Remedy), again)
 	case c.Status == coding.Incomplete:

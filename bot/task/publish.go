@@ -72,7 +72,7 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 		if err := w.unmoved(ctx, t); err != nil {
 			return "", err
 		}
-		event, memos := eventOf(r, settings), findingMemos(t.Range.Head, slices.Concat(r.Findings, r.Closed)...)
+		event, memos := eventOf(r, settings), findingMemos(t.Range.Head, slices.Concat(r.Members, r.Findings, r.Closed)...)
 		ruling := standing{Pull: w.number, Head: t.Range.Head, BaseRef: t.BaseName, Base: t.Base, MergeBase: t.Range.Base}
 		if event != github.EventComment {
 			memos = append(memos, memo{Ruling: &ruling})

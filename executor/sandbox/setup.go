@@ -148,7 +148,7 @@ func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
 			return err
 		}
 		for _, script := range c.Commands {
-			command, output := box.Shell("exec 2>&1\n"+script), &tail{}
+			command, output := box.Shell("exec 2>&1\n"+Strict+script), &tail{}
 			command.Stdout = output
 			result, err := box.Run(ctx, command)
 			if err != nil {
@@ -312,3 +312,6 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 func (t *tail) String() string { return strings.ToValidUTF8(string(t.data), "") }
+
+// Strict goes before a script whose status counts. The script then fails if any of its lines, or any part of a pipe, does.
+const Strict = "set -e; (set -o pipefail) 2>/dev/null && set -o pipefail\n"

@@ -98,7 +98,7 @@ func (r *Repo) addComment(on *issue, author github.Login, body string) *comment 
 }
 
 func (c *comment) wire() *gh.IssueComment {
-	return &gh.IssueComment{ID: new(int64(c.ID)), User: userOf(c.Author), Body: new(c.Body), HTMLURL: new(c.URL), UpdatedAt: &gh.Timestamp{Time: c.Written}}
+	return &gh.IssueComment{ID: new(int64(c.ID)), User: userOf(c.Author), Body: new(c.Body), HTMLURL: new(c.URL), CreatedAt: &gh.Timestamp{Time: c.Written}, UpdatedAt: &gh.Timestamp{Time: c.Written}}
 }
 
 // comment returns the conversation comment that the path names, or nil.
