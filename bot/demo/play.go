@@ -14,13 +14,31 @@ import (
 // plumbing is the markup that GitHub would not show, and the addresses that outlive the demo by no time at all.
 var plumbing = regexp.MustCompile(`\n*<!-- everyline:.*? -->|</?(?:sub|summary)>|<details>|\n*</details>|\[(.*?)\]\(http://127\.0\.0\.1:[^)]*\)`)
 
-// Play asks the server for two reviews and shows what it posts. In the second, GitHub counts files that git lacks.
+// stage is where the story is played, and who watches.
+type stage struct {
+	repo *standin.Repo
+	book *ledger.Ledger
+	show func(heading, text string)
+}
+
+func (s stage) posted(heading, body string) { s.show(heading, plumbing.ReplaceAllString(body, "$1")) }
+
+// Play asks the server for two reviews and for code, and shows what it posts.
 func Play(ctx context.Context, hub *standin.Server, book *ledger.Ledger, show func(heading, text string)) error {
 	repo, number, err := openSample(hub)
 	if err != nil {
 		return err
 	}
-	posted := func(heading, body string) { show(heading, plumbing.ReplaceAllString(body, "$1")) }
+	s := stage{repo, book, show}
+	if err := s.review(ctx, number); err != nil {
+		return err
+	}
+	return s.code(ctx)
+}
+
+// review asks twice. The second time, GitHub counts files that git lacks.
+func (s stage) review(ctx context.Context, number int) error {
+	repo, book, show, posted := s.repo, s.book, s.show, s.posted
 	reviews, comments := 0, 0
 	request := func(heading string) error {
 		show(heading, "")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"everyline/agents/llm"
 	"everyline/agents/llm/llmtest"
 )
 
@@ -14,8 +15,18 @@ import (
 //go:embed recording.json
 var recording []byte
 
-// Replay answers with the first recorded submission whose tool is offered and whose cue is in the request.
+// session holds the calls that a model made about the sample's issue, turn by turn.
+//
+//go:embed session.json
+var session []byte
+
+// Replay answers with the next turn of coding, or with the first recorded submission whose tool is offered and whose
+// cue is in the request.
 func Replay(request llmtest.Request) llmtest.Answer {
+	var turns [][]llm.Call
+	if request.Submit() == "submit_pr_description" && json.Unmarshal(session, &turns) == nil && len(turns) > 0 {
+		return llmtest.Answer{Calls: turns[min(request.Turn(), len(turns)-1)]}
+	}
 	var answers []struct {
 		Cue       string          `json:"cue"`
 		Tool      string          `json:"tool"`

@@ -1,5 +1,5 @@
 // Package demo is the story that everyline demo tells: a sample pull request, a model's recorded answers about it,
-// and the two requests that show a review and a refusal. The server that it plays against is the real one.
+// and the requests that show a review, a refusal and coding. The server that it plays against is the real one.
 package demo
 
 import (
