@@ -62,9 +62,9 @@ func (h *harness) git(args ...string) string {
 	return strings.TrimSpace(string(must(exec.CommandContext(h.Context(), "git", append([]string{"--git-dir", h.repo.Dir()}, args...)...).Output())))
 }
 
-// candidate returns the last that the latest task of a kind recorded.
-func (h *harness) candidate(kind ledger.Kind) task.Candidate {
-	candidates := must(task.Candidates.In(h.history(kind).Events))
+// candidate returns the last that the latest coding task recorded.
+func (h *harness) candidate() task.Candidate {
+	candidates := must(task.Candidates.In(h.history(task.KindCode).Events))
 	return candidates[len(candidates)-1]
 }
 
@@ -99,7 +99,7 @@ func TestALabelBecomesAPullRequest(t *testing.T) {
 
 			h.intercept("POST /pulls", first(1, standin.LoseReply()))
 			h.after(h.repo.Label(1, standin.Maintainer, "agent:coding"))
-			p, proposed := h.wantProposal(h.candidate(task.KindCode))
+			p, proposed := h.wantProposal(h.candidate())
 			h.equal("title and state", []any{proposed.Title, proposed.Draft}, []any{"Fix 9 for octocat skip ci", false})
 			h.contains(proposed.Body, "Closes #1. Asked for by @maintainer.", "not mentioned", "new executable", "symbolic link to run.sh", "Deletions",
 				"`grep once count.py`: passed", "/blob/"+string(p.head()))
@@ -118,7 +118,7 @@ func TestFeedbackMakesADescendant(t *testing.T) {
 	h, issue := startCoding(t, "coding: {checks: grep once count.py}")
 	h.model.codes("echo twice > count.py; ln -s count.py link")
 	issue.say("agent:coding Keep it small.")
-	parent := h.candidate(task.KindCode)
+	parent := h.candidate()
 	p, proposed := h.wantProposal(parent)
 	h.equal("draft", proposed.Draft, true)
 
@@ -127,7 +127,7 @@ func TestFeedbackMakesADescendant(t *testing.T) {
 	h.model.codes(mend)
 	h.intercept("POST /git-receive-pack", func(int) standin.Fault { return standin.LoseReply() })
 	h.after(h.repo.RequestChanges(p.number, standin.Maintainer, "It still counts twice.", "count.py", 1, "This line."))
-	child := h.candidate(task.KindCode)
+	child := h.candidate()
 	_, proposed = h.wantProposal(child)
 	h.equal("descent", []any{child.Parents, h.git("rev-parse", p.branch+"^"), proposed.Draft}, []any{[]any{parent.ID}, before, false})
 	h.contains(h.model.Requests()[len(h.model.Requests())-1].Text(), "counted twice", "It still counts twice.", "This line.")
@@ -173,12 +173,12 @@ func TestApprovalNamesOneCandidate(t *testing.T) {
 	issue := h.issue(standin.Contributor)
 	h.model.codes(mend)
 	issue.say("agent:coding")
-	stale := h.candidate(task.KindCode)
+	stale := h.candidate()
 	issue.wantComments(1, "agent:approve "+string(stale.ID), "+once")
 
 	h.model.codes("echo x > test.py")
 	issue.say("agent:coding Add a test.")
-	latest := h.candidate(task.KindCode)
+	latest := h.candidate()
 	h.equal("changes", []any{len(latest.Changes), latest.Parents}, []any{2, []any{stale.ID}})
 	h.after(h.repo.Comment(1, standin.Reader, "agent:approve "+string(latest.ID)))
 	for i, c := range [][2]string{{string(stale.ID), "superseded"}, {string(latest.ID[:8]), "no such candidate"}, {"", "no candidate was named"}} {
@@ -198,8 +198,8 @@ func TestApprovalNamesOneCandidate(t *testing.T) {
 	h.model.codes("echo y > test.py")
 	p.say("agent:coding Again.")
 	h.wantProposal(latest)
-	p.say("agent:approve " + string(h.candidate(task.KindCode).ID))
-	h.wantProposal(h.candidate(task.KindCode))
+	p.say("agent:approve " + string(h.candidate().ID))
+	h.wantProposal(h.candidate())
 }
 
 func TestCandidatesThatAreNotDelivered(t *testing.T) {
@@ -211,13 +211,13 @@ func TestCandidatesThatAreNotDelivered(t *testing.T) {
 	h.model.codes(mend, "die")
 	issue.say("agent:coding")
 	issue.wantComments(2, "incomplete", "the model failed", "+once")
-	issue.say("agent:approve " + string(h.candidate(task.KindCode).ID))
+	issue.say("agent:approve " + string(h.candidate().ID))
 	issue.wantComments(3, "is incomplete")
 
 	token := "ghp_" + strings.Repeat("aB3dE6gH9", 2) + "Zy8Xw7Vu6Ts5Rq4Po3"
 	h.model.codes("echo " + token + " > token.txt")
 	issue.say("agent:coding")
-	held := h.candidate(task.KindCode)
+	held := h.candidate()
 	issue.wantComments(4, "quarantined", held.Hits[0].ID)
 	h.lacks(strings.Join(issue.comments(), ""), token)
 	h.wantNothingPushed()
@@ -247,7 +247,7 @@ func TestCodingResumesOnAnotherMachine(t *testing.T) {
 			h.serveUntil(fatal, h.withSandbox)
 			h.serve(h.withSandbox)
 			h.settle()
-			p, _ := h.wantProposal(h.candidate(task.KindCode))
+			p, _ := h.wantProposal(h.candidate())
 			h.equal("content", h.git("show", p.branch+":count.py"), "once\nmore")
 			h.equal("first turns", len(slices.DeleteFunc(h.model.Requests(), func(r llmtest.Request) bool { return r.Turn() > 0 })), 1)
 			issue.wantComments(1, "the pull request")
@@ -282,7 +282,7 @@ func TestWhatIsPostedLinksToItsPage(t *testing.T) {
 	issue := h.issue(standin.Author)
 	issue.say("agent:coding")
 	issue.wantComments(1, page(task.KindCode))
-	p, _ := h.wantProposal(h.candidate(task.KindCode))
+	p, _ := h.wantProposal(h.candidate())
 	p.say("agent:review")
 	p.wantReviews(1, page(task.KindReview))
 	h.equal("details", p.wantCheck(github.Success).DetailsURL, page(task.KindReview))
@@ -295,7 +295,7 @@ func TestASecondTryTakesUpThePushedBranch(t *testing.T) {
 			h.model.codes(mend)
 			h.intercept("POST /pulls", first(1000, standin.Fail(status, "No")))
 			issue.say("agent:coding")
-			c := h.candidate(task.KindCode)
+			c := h.candidate()
 			issue.wantComments(1, "It is kept: `agent:approve "+string(c.ID))
 			h.hub.Intercept(nil)
 			issue.say("agent:approve " + string(c.ID))

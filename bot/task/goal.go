@@ -136,7 +136,7 @@ func (w *postingWorld) descend(ctx context.Context, a *Assignment) error {
 	}
 	parent, err := w.recall(ctx, a.Line, state.Latest)
 	if refusalOf(err) != nil {
-		return nil //nolint:nilerr // it has expired
+		return nil // it has expired
 	}
 	if a.Parent = parent.ID; err != nil || state.Delivered {
 		return err

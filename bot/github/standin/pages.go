@@ -73,7 +73,7 @@ func (s *Server) proposeApp(r *http.Request) *answer {
 var eventNeeds = map[github.Event]Permission{
 	github.EventIssueComment: Issues, github.EventIssues: Issues, github.EventCheckRun: Checks, github.EventCheckSuite: Checks,
 	github.EventPullRequest: PullRequests, github.EventReview: PullRequests, github.EventReviewComment: PullRequests,
-	github.EventReviewThread: PullRequests, github.EventMergeGroup: MergeQueues,
+	github.EventReviewThread: PullRequests, github.EventMergeGroup: MergeQueues, github.EventRepository: Metadata,
 }
 
 func checkManifest(m github.Manifest) error {
