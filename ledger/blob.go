@@ -21,6 +21,8 @@ const (
 	chunkInput = maxChunk - 1<<10
 )
 
+var errNoChunk = fmt.Errorf("%w: a chunk is missing", ErrCorrupt)
+
 // The coders are pooled, not shared, so that an idle process holds none.
 var encoders, decoders sync.Pool
 
@@ -60,7 +62,7 @@ func (l *Ledger) joinChunks(ctx context.Context, hashes []Hash) ([]byte, error) 
 	for _, hash := range hashes {
 		packed, err := l.store.Chunk(ctx, hash)
 		if errors.Is(err, ErrNotFound) {
-			return nil, fmt.Errorf("%w: chunk %s is missing", ErrCorrupt, hash)
+			return nil, fmt.Errorf("%w: %s", errNoChunk, hash)
 		}
 		if err != nil {
 			return nil, err
@@ -70,7 +72,7 @@ func (l *Ledger) joinChunks(ctx context.Context, hashes []Hash) ([]byte, error) 
 			return nil, fmt.Errorf("%w: chunk %s: %w", ErrCorrupt, hash, err)
 		}
 		if hashOf(piece) != hash {
-			return nil, fmt.Errorf("%w: chunk %s does not match its hash", ErrCorrupt, hash)
+			return nil, fmt.Errorf("%w: chunk %s", ErrDigest, hash)
 		}
 		data = append(data, piece...)
 	}

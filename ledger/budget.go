@@ -41,8 +41,8 @@ type Reservation struct {
 }
 
 // Reserve sets n tokens aside from the task's budget and from all of caps, or
-// from none. It returns ErrBudget if the tokens spent plus n would pass the
-// budget, and waits if only other open reservations are in the way. It returns
+// from none. It returns ErrBudget if n is more than is Left,
+// and waits if only other open reservations are in the way. It returns
 // a *CapError if a cap would be passed.
 //
 // Tokens that a dead holder had reserved stay counted against the caps, since
@@ -71,7 +71,7 @@ func (r *Run) hold(ctx context.Context, n Tokens) error {
 		}
 		freed := r.freed.next()
 		r.mu.Lock()
-		budget, left := r.task.Budget, r.task.Budget-r.view.spent
+		budget, left := r.task.Budget, r.left()
 		fits := n <= left-r.reserved
 		if fits {
 			r.reserved += n
@@ -105,7 +105,7 @@ func (v *Reservation) Settle(ctx context.Context, used Tokens, detail json.RawMe
 	}
 	w := write{spent: used, charges: charges(v.caps, used-v.tokens, false)}
 	if used > 0 {
-		d, err := newDraft(v.run.ledger, EventSpent, "", Spend{Tokens: used, Detail: detail})
+		d, err := newDraft(EventSpent, "", Spend{Tokens: used, Detail: detail})
 		if err != nil {
 			return fmt.Errorf("settle %d tokens: %w", used, err)
 		}
@@ -131,6 +131,16 @@ func charges(caps []Cap, n Tokens, checked bool) []Charge {
 	}
 	return all
 }
+
+// Left returns what the task may still spend: its budget, less its own spending
+// and, in a live branch, that of the tree's other live tasks.
+func (r *Run) Left() Tokens {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return max(r.left(), 0)
+}
+
+func (r *Run) left() Tokens { return r.task.Budget - r.task.inherited() - r.view.spent }
 
 // Spent returns the tokens settled over the task's whole life.
 func (r *Run) Spent() Tokens { return r.Task().Spent }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 )
 
@@ -12,70 +11,8 @@ import (
 // form, in hexadecimal.
 type CheckpointID string
 
-// Edge says why a checkpoint follows its parents.
-type Edge string
-
-// The edges.
-const (
-	Start          Edge = "start"    // the root of a task
-	Continue       Edge = "continue" // ordinary progress
-	Retry          Edge = "retry"    // again, from before anything was sent
-	Recovery       Edge = "recovery" // a worker died
-	Handoff        Edge = "handoff"  // another model took over
-	Revision       Edge = "revision" // the goal changed
-	Rework         Edge = "rework"   // review feedback
-	Replay         Edge = "replay"
-	Counterfactual Edge = "counterfactual"
-	Merge          Edge = "merge"
-)
-
-// edgeWorlds lists the worlds in which each edge may extend a task.
-var edgeWorlds = map[Edge][]World{
-	Continue:       {Live, Fixture},
-	Retry:          {Live, Fixture},
-	Recovery:       {Live, Fixture},
-	Handoff:        {Live, Fixture},
-	Revision:       {Live, Fixture},
-	Rework:         {Live, Fixture},
-	Merge:          {Live, Fixture},
-	Replay:         {Fixture},
-	Counterfactual: {Fixture},
-}
-
-// Inputs refers to what a task is working from, by object id, hash or name.
-type Inputs struct {
-	Goal         string   `json:"goal,omitempty"`
-	Context      string   `json:"context,omitempty"`
-	Workspace    string   `json:"workspace,omitempty"`
-	Plan         string   `json:"plan,omitempty"`
-	Evidence     string   `json:"evidence,omitempty"`
-	Policy       string   `json:"policy,omitempty"`
-	Model        string   `json:"model,omitempty"`
-	Checks       string   `json:"checks,omitempty"`
-	Capabilities []string `json:"capabilities,omitempty"`
-}
-
-// changedFrom gives the JSON names of the inputs that differ.
-func (in Inputs) changedFrom(old Inputs) []string {
-	changed := []string{}
-	note := func(name string, differs bool) {
-		if differs {
-			changed = append(changed, name)
-		}
-	}
-	note("goal", in.Goal != old.Goal)
-	note("context", in.Context != old.Context)
-	note("workspace", in.Workspace != old.Workspace)
-	note("plan", in.Plan != old.Plan)
-	note("evidence", in.Evidence != old.Evidence)
-	note("policy", in.Policy != old.Policy)
-	note("model", in.Model != old.Model)
-	note("checks", in.Checks != old.Checks)
-	note("capabilities", !slices.Equal(in.Capabilities, old.Capabilities))
-	return changed
-}
-
-// Checkpoint is an immutable statement of where a task stood.
+// Checkpoint is an immutable statement of where a task stood. Its slices and
+// maps must not be modified.
 type Checkpoint struct {
 	ID      CheckpointID   `json:"id,omitempty"`
 	Task    TaskID         `json:"task"`
@@ -83,44 +20,46 @@ type Checkpoint struct {
 	Edge    Edge           `json:"edge"`
 	World   World          `json:"world"`
 	Reason  string         `json:"reason,omitempty"`
-	// Clock is one more than the parent's, and 0 at the start.
+	// Branch is set if the parents are in other tasks.
+	Branch *Branch `json:"branch,omitempty"`
+	// Clock is above that of every parent, and 0 at the start.
 	Clock  int64     `json:"clock"`
 	At     time.Time `json:"at"`
 	Inputs `json:"inputs"`
-	// Changed names the inputs that differ from the parent's.
+	// Changed names the inputs that differ from the first parent's, as Diff does.
 	Changed []string `json:"changed"`
 	Budget  Tokens   `json:"budget"`
-	Spent   Tokens   `json:"spent"`
-	// Effects are all the task's effects so far; Unresolved, those whose
+	Spent   Tokens   `json:"spent"` // by this task
+	// Effects are all the task's own effects so far; Unresolved, those whose
 	// outcome is unknown.
 	Effects    []Key `json:"effects"`
 	Unresolved []Key `json:"unresolved,omitempty"`
 }
 
+// storedCheckpoint is the data of EventCheckpoint. In place of its items it has
+// those that differ from the checkpoint before it in the log.
+type storedCheckpoint struct {
+	Checkpoint
+	ItemPatch map[string]string `json:"item_patch,omitempty"`
+}
+
 // Checkpoint records a child of the task's current checkpoint. If change is not
-// nil, it edits a copy of the parent's inputs.
+// nil, it edits a copy of the inputs that the edge lets the child inherit. A
+// Revision that leaves the goal as it is, as when a worker repeats one after a
+// crash, is recorded as Continue.
 func (r *Run) Checkpoint(ctx context.Context, edge Edge, reason string, change func(*Inputs)) (Checkpoint, error) {
-	if world := r.Task().World; !slices.Contains(edgeWorlds[edge], world) {
-		return Checkpoint{}, fmt.Errorf("checkpoint: the edge %q cannot extend a %s task", edge, world)
-	}
 	r.checkpointing.Lock()
 	defer r.checkpointing.Unlock()
 
-	r.mu.Lock()
-	parent := r.view.checkpoints[len(r.view.checkpoints)-1]
-	c := Checkpoint{
-		Task: r.task.ID, Parents: []CheckpointID{parent.ID}, Edge: edge, World: r.task.World, Reason: reason,
-		Clock: parent.Clock + 1, At: now(), Inputs: parent.Inputs, Budget: r.task.Budget, Spent: r.view.spent,
+	c, parent := r.nextCheckpoint(edge, reason)
+	c.Parents, c.Inputs = []CheckpointID{parent.ID}, edgeRules[edge].inherit(parent.Inputs).edited(change)
+	if c.Changed = c.changedFrom(parent.Inputs); edge == Revision && c.Goal == parent.Goal {
+		c.Edge = Continue
 	}
-	c.Effects, c.Unresolved = r.view.effectKeys()
-	r.mu.Unlock()
-
-	c.Capabilities = slices.Clone(c.Capabilities)
-	if change != nil {
-		change(&c.Inputs)
+	if err := checkEdge(c, []Checkpoint{parent}); err != nil {
+		return Checkpoint{}, fmt.Errorf("checkpoint: %w", err)
 	}
-	c.Changed = c.changedFrom(parent.Inputs)
-	c, d, err := r.ledger.seal(c)
+	c, d, err := seal(c, parent)
 	if err == nil {
 		err = r.write(ctx, write{drafts: []draft{d}})
 	}
@@ -128,6 +67,34 @@ func (r *Run) Checkpoint(ctx context.Context, edge Edge, reason string, change f
 		return Checkpoint{}, fmt.Errorf("checkpoint: %w", err)
 	}
 	return c, nil
+}
+
+// Current returns the task's latest checkpoint.
+func (r *Run) Current() Checkpoint {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.view.current()
+}
+
+// nextCheckpoint returns a checkpoint without parents or inputs, and the current one.
+func (r *Run) nextCheckpoint(edge Edge, reason string) (c, current Checkpoint) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c = Checkpoint{
+		Task: r.task.ID, Edge: edge, World: r.task.World, Reason: reason, At: now(), Budget: r.task.Budget, Spent: r.view.spent,
+	}
+	c.Effects, c.Unresolved = r.view.effectKeys()
+	current = r.view.current()
+	c.follow(current)
+	return c, current
+}
+
+// follow puts c after an earlier checkpoint, whatever this machine's clock says.
+func (c *Checkpoint) follow(earlier Checkpoint) {
+	c.Clock = max(c.Clock, earlier.Clock+1)
+	if c.At.Before(earlier.At) {
+		c.At = earlier.At
+	}
 }
 
 func startCheckpoint(t Task) Checkpoint {
@@ -138,28 +105,43 @@ func startCheckpoint(t Task) Checkpoint {
 }
 
 // seal gives c its ID. The event holds the ID as its key and the rest as its data.
-func (l *Ledger) seal(c Checkpoint) (Checkpoint, draft, error) {
-	data, err := json.Marshal(c)
+func seal(c, previous Checkpoint) (Checkpoint, draft, error) {
+	stored := storedCheckpoint{Checkpoint: c, ItemPatch: itemPatch(previous.Items, c.Items)}
+	stored.Items = nil
+	data, err := json.Marshal(stored)
 	if err != nil {
 		return c, draft{}, err
 	}
 	c.ID = checkpointID(data)
-	d, err := newDraft(l, EventCheckpoint, Key(c.ID), json.RawMessage(data))
+	d, err := newDraft(EventCheckpoint, Key(c.ID), json.RawMessage(data))
 	return c, d, err
 }
 
 func checkpointID(data []byte) CheckpointID { return CheckpointID(hashOf(data)[:32]) }
 
 func (v *view) applyCheckpoint(e Event) error {
-	c, err := dataOf[Checkpoint](e)
+	stored, err := dataOf[storedCheckpoint](e)
 	if err != nil {
 		return err
 	}
+	c := stored.Checkpoint
 	if c.ID = checkpointID(e.Data); Key(c.ID) != e.Key {
-		return fmt.Errorf("checkpoint %s does not match its id", e.Key)
+		return fmt.Errorf("%w: checkpoint %s", ErrDigest, e.Key)
 	}
+	c.Items = patchedItems(v.current().Items, stored.ItemPatch)
 	v.checkpoints = append(v.checkpoints, c)
+	if c.Branch != nil {
+		v.fork, v.forkedUnder = &c, v.claimed
+	}
 	return nil
+}
+
+// current returns the zero Checkpoint before the start.
+func (v *view) current() Checkpoint {
+	if len(v.checkpoints) == 0 {
+		return Checkpoint{}
+	}
+	return v.checkpoints[len(v.checkpoints)-1]
 }
 
 func (v *view) effectKeys() (all, unresolved []Key) {

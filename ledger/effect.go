@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -15,6 +16,11 @@ type Effect[T any] struct {
 	// Kind and Detail describe the change to a reader of the history.
 	Kind   string
 	Detail string
+	// Shared makes Key name one change for all the live tasks of the tree. A
+	// later branch gets its receipt, or runs Find after its unknown attempt,
+	// as the same task would. So Find must not depend on which task sent it;
+	// Run.Effect says which did first.
+	Shared bool
 	// Find looks for the result of an earlier attempt. It may be nil if
 	// sending twice does no harm.
 	Find func(ctx context.Context) (T, bool, error)
@@ -35,6 +41,8 @@ const (
 
 // EffectState is what a task's log says of one effect.
 type EffectState struct {
+	Task     TaskID          `json:"task"` // the first to intend it
+	Shared   bool            `json:"shared,omitempty"`
 	Key      Key             `json:"key"`
 	Kind     string          `json:"kind"`
 	Detail   string          `json:"detail,omitempty"`
@@ -44,11 +52,21 @@ type EffectState struct {
 	Receipt  json.RawMessage `json:"receipt,omitempty"`
 }
 
+// then adds what a later task knows of the same effect.
+func (e EffectState) then(later EffectState) EffectState {
+	e.Attempts += later.Attempts
+	if e.State != Confirmed && (e.State != Unknown || later.State != Rejected) {
+		e.State, e.Error, e.Receipt = later.State, later.Error, later.Receipt
+	}
+	return e
+}
+
 // The data of the effect events. That of EventReceipt is the receipt itself.
 type (
 	intent struct {
 		Kind   string `json:"kind"`
 		Detail string `json:"detail,omitempty"`
+		Shared bool   `json:"shared,omitempty"`
 	}
 	attempt struct {
 		Number int `json:"number"`
@@ -121,21 +139,31 @@ func (e Effect[T]) reconcile(ctx context.Context, r *Run) (T, bool, error) {
 	if err != nil || !found {
 		return none, false, err
 	}
-	err = recordOwn(context.WithoutCancel(ctx), r, EventReceipt, e.Key, receipt, write{})
+	w, _, err := e.intend(r)
+	if err == nil {
+		err = recordOwn(context.WithoutCancel(ctx), r, EventReceipt, e.Key, receipt, w)
+	}
 	return receipt, err == nil, err
 }
 
 func (e Effect[T]) recordAttempt(ctx context.Context, r *Run) error {
-	var w write
-	state, known := r.Effect(e.Key)
-	if !known {
-		d, err := newDraft(r.ledger, EventIntent, e.Key, intent{Kind: e.Kind, Detail: e.Detail})
-		if err != nil {
-			return err
-		}
-		w.drafts = []draft{d}
+	w, attempts, err := e.intend(r)
+	if err != nil {
+		return err
 	}
-	return recordOwn(ctx, r, EventAttempt, e.Key, attempt{Number: state.Attempts + 1}, w)
+	return recordOwn(ctx, r, EventAttempt, e.Key, attempt{Number: attempts + 1}, w)
+}
+
+// intend returns a write with the effect's intent, unless the task has recorded
+// that, and counts the task's own attempts.
+func (e Effect[T]) intend(r *Run) (w write, attempts int, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if own := r.view.effect(e.Key); own != nil {
+		return w, own.Attempts, nil
+	}
+	d, err := newDraft(EventIntent, e.Key, intent{Kind: e.Kind, Detail: e.Detail, Shared: e.Shared})
+	return write{drafts: []draft{d}}, 0, err
 }
 
 // fail names the effect in err, which may be nil.
@@ -172,12 +200,19 @@ func (r *Run) takeTurn(ctx context.Context, key Key) (end func(), err error) {
 	}, nil
 }
 
-// Effect returns the state of the effect under key, if it has an intent.
+// Effect returns the state of the effect under key, if it has an intent in this
+// task or is a shared one that the task has inherited.
 func (r *Run) Effect(key Key) (EffectState, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e := r.view.effect(key); e != nil {
-		return e.EffectState, true
+	own, at := r.view.effect(key), slices.IndexFunc(r.view.inherited, func(e EffectState) bool { return e.Key == key })
+	switch {
+	case own != nil && at >= 0:
+		return r.view.inherited[at].then(own.EffectState), true
+	case own != nil:
+		return own.EffectState, true
+	case at >= 0:
+		return r.view.inherited[at], true
 	}
 	return EffectState{}, false
 }
@@ -190,7 +225,9 @@ type effectView struct {
 func (v *view) applyEffect(e Event) error {
 	if e.Type == EventIntent {
 		i, err := dataOf[intent](e)
-		v.effects = append(v.effects, effectView{EffectState: EffectState{Key: e.Key, Kind: i.Kind, Detail: i.Detail}})
+		v.effects = append(v.effects, effectView{EffectState: EffectState{
+			Task: v.current().Task, Shared: i.Shared, Key: e.Key, Kind: i.Kind, Detail: i.Detail,
+		}})
 		return err
 	}
 	effect := v.effect(e.Key)

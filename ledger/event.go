@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,26 +29,49 @@ const (
 	EventAttempt    EventType = reservedPrefix + "attempt"
 	EventFailure    EventType = reservedPrefix + "failure"
 	EventReceipt    EventType = reservedPrefix + "receipt"
+	// EventInherited holds the state that a shared effect had when the task forked.
+	EventInherited EventType = reservedPrefix + "inherited"
 )
+
+// ofEffect reports whether the event is about one of the task's own effects.
+func (t EventType) ofEffect() bool {
+	return t == EventIntent || t == EventAttempt || t == EventFailure || t == EventReceipt
+}
 
 func (t EventType) reserved() bool { return strings.HasPrefix(string(t), reservedPrefix) }
 
 // Event is one record of a task's log. Its Data must not be modified.
 type Event struct {
-	Seq  int64           `json:"seq"` // position in the log, from 1
-	At   time.Time       `json:"at"`
-	Type EventType       `json:"type"`
-	Key  Key             `json:"key,omitempty"`
-	Data json.RawMessage `json:"data"`
+	Seq   int64     `json:"seq"` // position in the log, from 1
+	At    time.Time `json:"at"`
+	Type  EventType `json:"type"`
+	Key   Key       `json:"key,omitempty"`
+	Class Class     `json:"class,omitempty"`
+	// Data is nil if there is a Gap.
+	Data json.RawMessage `json:"data,omitempty"`
+	Gap  *Gap            `json:"gap,omitempty"`
 }
+
+// stored reports whether the ledger has the event's data.
+func (e Event) stored() bool { return e.Gap == nil || e.Gap.Why == Unread }
 
 // Topic is a type of event whose data is a T, stored as JSON.
 type Topic[T any] struct {
-	name EventType
+	name  EventType
+	class Class
 }
 
 // NewTopic returns the topic of that name.
 func NewTopic[T any](name EventType) Topic[T] { return Topic[T]{name: name} }
+
+// Class returns the topic with another class than Routine.
+func (t Topic[T]) Class(c Class) Topic[T] {
+	t.class = c
+	return t
+}
+
+// Name returns the type of the topic's events.
+func (t Topic[T]) Name() EventType { return t.name }
 
 // Record appends v to the task's log.
 func (t Topic[T]) Record(ctx context.Context, r *Run, v T) error {
@@ -67,11 +91,15 @@ func (t Topic[T]) record(ctx context.Context, r *Run, key Key, v T) error {
 	if t.name == "" || t.name.reserved() {
 		return fmt.Errorf("record %q: not a name that a topic may write", t.name)
 	}
-	d, err := newDraft(r.ledger, t.name, key, v)
+	data, err := json.Marshal(v)
+	var d draft
+	if err = cmp.Or(err, t.class.check()); err == nil {
+		d, err = draftOf(Event{At: now(), Type: t.name, Key: key, Class: t.class, Data: data}, r.ledger.limit(t.class))
+	}
 	if err == nil {
 		w := write{drafts: []draft{d}}
 		if key != "" {
-			w.values = []Value{{Name: t.valueName(r, key), Data: d.entry}}
+			w.values = []Value{{Name: valueName(r.Task().World, t.name, key), Data: d.entry}}
 		}
 		err = r.write(ctx, w)
 	}
@@ -81,15 +109,24 @@ func (t Topic[T]) record(ctx context.Context, r *Run, key Key, v T) error {
 	return nil
 }
 
-// Latest returns what any task of r's world last published under key.
+// Latest returns what any task of r's world last published under key. A value
+// that has expired is not found, and an imported task publishes none.
 func (t Topic[T]) Latest(ctx context.Context, r *Run, key Key) (v T, found bool, err error) {
-	stored, err := r.ledger.store.Value(ctx, t.valueName(r, key))
+	return t.LatestIn(ctx, r.ledger, r.Task().World, key)
+}
+
+// LatestIn is Latest for a reader that holds no task.
+func (t Topic[T]) LatestIn(ctx context.Context, l *Ledger, world World, key Key) (v T, found bool, err error) {
+	stored, err := l.store.Value(ctx, valueName(world, t.name, key))
 	if errors.Is(err, ErrNotFound) {
 		return v, false, nil
 	}
 	var e Event
 	if err == nil {
-		e, err = r.ledger.readEvent(ctx, stored)
+		e, err = l.readEvent(ctx, stored, whole)
+	}
+	if errors.Is(err, errNoChunk) && e.Class != Routine {
+		return v, false, nil // it expired between the two reads
 	}
 	if err == nil {
 		v, err = dataOf[T](e)
@@ -100,11 +137,12 @@ func (t Topic[T]) Latest(ctx context.Context, r *Run, key Key) (v T, found bool,
 	return v, true, nil
 }
 
-func (t Topic[T]) valueName(r *Run, key Key) Name {
-	return joinName("topic", string(r.Task().World), string(t.name), string(key))
+func valueName(world World, typ EventType, key Key) Name {
+	return joinName("topic", string(world), string(typ), string(key))
 }
 
-// In returns the values of this topic among events, in order.
+// In returns the values of this topic among events, in order. If any has a
+// Gap, it returns none and a *GapError.
 func (t Topic[T]) In(events []Event) ([]T, error) {
 	var values []T
 	for _, e := range events {
@@ -122,6 +160,9 @@ func (t Topic[T]) In(events []Event) ([]T, error) {
 
 func dataOf[T any](e Event) (T, error) {
 	var v T
+	if e.Gap != nil {
+		return v, &GapError{Type: e.Type, Gap: *e.Gap}
+	}
 	if err := json.Unmarshal(e.Data, &v); err != nil {
 		return v, fmt.Errorf("decode %s: %w", e.Type, err)
 	}
@@ -135,20 +176,23 @@ type draft struct {
 	chunks []Chunk
 }
 
-func newDraft[T any](l *Ledger, typ EventType, key Key, v T) (draft, error) {
+// newDraft prepares one of the ledger's own events. These pass the blob cap,
+// since a full store must still take the receipt of an effect that happened.
+func newDraft[T any](typ EventType, key Key, v T) (draft, error) {
 	data, err := json.Marshal(v)
 	if err != nil {
 		return draft{}, err
 	}
-	d := draft{event: Event{At: now(), Type: typ, Key: asStored(key), Data: data}}
-	stored := entry{Version: FormatVersion, At: d.event.At, Type: typ, Key: key, Data: data}
-	if len(data) > maxInline {
-		limit := l.blobCap
-		if typ.reserved() {
-			// A full store must still take the receipt of an effect that happened.
-			limit = math.MaxInt64
-		}
-		if d.chunks, err = cutChunks(data, limit); err != nil {
+	return draftOf(Event{At: now(), Type: typ, Key: key, Data: data}, math.MaxInt64)
+}
+
+// draftOf prepares an event whose chunks may take the size of all up to limit.
+func draftOf(e Event, limit int64) (d draft, err error) {
+	e.Key = asStored(e.Key)
+	d.event = e
+	stored := entry{Version: FormatVersion, At: e.At, Type: e.Type, Key: e.Key, Class: e.Class, Data: e.Data, Gap: e.Gap}
+	if len(e.Data) > maxInline {
+		if d.chunks, err = cutChunks(e.Data, limit); err != nil {
 			return draft{}, err
 		}
 		stored.Data = nil
@@ -162,7 +206,7 @@ func newDraft[T any](l *Ledger, typ EventType, key Key, v T) (draft, error) {
 
 // recordOwn appends one of the ledger's own events, along with the rest of w.
 func recordOwn[T any](ctx context.Context, r *Run, typ EventType, key Key, v T, w write) error {
-	d, err := newDraft(r.ledger, typ, key, v)
+	d, err := newDraft(typ, key, v)
 	if err != nil {
 		return err
 	}
@@ -170,18 +214,30 @@ func recordOwn[T any](ctx context.Context, r *Run, typ EventType, key Key, v T, 
 	return r.write(ctx, w)
 }
 
-func (l *Ledger) readEvent(ctx context.Context, stored []byte) (Event, error) {
-	e, err := decodeRecord[entry](stored)
-	if err == nil && len(e.Chunks) > 0 {
-		e.Data, err = l.joinChunks(ctx, e.Chunks)
+// depth says whether a read loads an event's data from its chunks.
+type depth func(Event) bool
+
+func whole(Event) bool { return true }
+
+func ownOnly(e Event) bool { return e.Type.reserved() }
+
+func (l *Ledger) readEvent(ctx context.Context, stored []byte, load depth) (Event, error) {
+	record, err := decodeRecord[entry](stored)
+	e := record.event()
+	switch {
+	case err != nil || len(record.Chunks) == 0:
+	case load(e):
+		e.Data, err = l.joinChunks(ctx, record.Chunks)
+	default:
+		e.Gap = &Gap{Why: Unread, Sums: record.Chunks}
 	}
-	return Event{At: e.At, Type: e.Type, Key: e.Key, Data: e.Data}, err
+	return e, err
 }
 
 // parallelReads overlaps the round trips for the chunks of a log.
 const parallelReads = 8
 
-func (l *Ledger) readLog(ctx context.Context, id TaskID) ([]Event, error) {
+func (l *Ledger) readLog(ctx context.Context, id TaskID, load depth) ([]Event, error) {
 	entries, err := l.store.Log(ctx, id)
 	if err != nil {
 		return nil, err
@@ -191,7 +247,7 @@ func (l *Ledger) readLog(ctx context.Context, id TaskID) ([]Event, error) {
 	group.SetLimit(parallelReads)
 	for i, stored := range entries {
 		group.Go(func() (err error) {
-			if events[i], err = l.readEvent(ctx, stored); err != nil {
+			if events[i], err = l.readEvent(ctx, stored, load); err != nil {
 				return fmt.Errorf("event %d: %w", i+1, err)
 			}
 			return nil

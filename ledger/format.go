@@ -14,8 +14,9 @@ const FormatVersion = 1
 
 // header is the part of a task that never changes.
 type header struct {
-	Version int       `json:"v"`
-	Created time.Time `json:"created"`
+	Version  int       `json:"v"`
+	Created  time.Time `json:"created"`
+	Imported time.Time `json:"imported,omitzero"`
 	Spec
 }
 
@@ -27,9 +28,23 @@ type summary struct {
 	Outcome    Outcome   `json:"outcome,omitempty"`
 	WaitUntil  time.Time `json:"wait_until,omitzero"`
 	WaitReason string    `json:"wait_reason,omitempty"`
+	Branch     *Branch   `json:"branch,omitempty"`
 }
 
-// entry is a stored Event. Its data is either inline or in chunks.
+func (t Task) summary() ([]byte, error) {
+	return json.Marshal(summary{
+		Version: FormatVersion, Updated: t.Updated, Spent: t.Spent,
+		Outcome: t.Outcome, WaitUntil: t.WaitUntil, WaitReason: t.WaitReason, Branch: t.Branch,
+	})
+}
+
+// notes is what others than its holder say of a task.
+type notes struct {
+	Version int    `json:"v"`
+	Marks   []Mark `json:"marks"`
+}
+
+// entry is a stored Event. Its data is inline, in chunks, or gone.
 type entry struct {
 	Version int             `json:"v"`
 	At      time.Time       `json:"at"`
@@ -37,10 +52,16 @@ type entry struct {
 	Key     Key             `json:"key,omitempty"`
 	Data    json.RawMessage `json:"data,omitempty"`
 	Chunks  []Hash          `json:"chunks,omitempty"`
+	Class   Class           `json:"class,omitempty"`
+	Gap     *Gap            `json:"gap,omitempty"`
+}
+
+func (e entry) event() Event {
+	return Event{At: e.At, Type: e.Type, Key: e.Key, Class: e.Class, Data: e.Data, Gap: e.Gap}
 }
 
 // decodeRecord reads the version first, since a newer record may have any shape.
-func decodeRecord[T header | summary | entry](data []byte) (T, error) {
+func decodeRecord[T header | summary | notes | entry](data []byte) (T, error) {
 	var record T
 	var stamp struct {
 		Version int `json:"v"`
@@ -71,7 +92,14 @@ func decodeTask(row Row) (Task, error) {
 	}
 	t := Task{
 		ID: row.ID, Spec: h.Spec, Predecessor: row.Predecessor, Status: row.Status, Outcome: s.Outcome,
-		Created: h.Created, Updated: s.Updated, StopReason: row.StopReason, Spent: s.Spent,
+		Created: h.Created, Updated: s.Updated, StopReason: row.StopReason, Spent: s.Spent, Branch: s.Branch, Imported: h.Imported,
+	}
+	if len(row.Notes) > 0 {
+		n, err := decodeRecord[notes](row.Notes)
+		if err != nil {
+			return Task{}, err
+		}
+		t.Marks = n.Marks
 	}
 	switch {
 	case !row.Queued && !row.Leased && row.Status != Done:

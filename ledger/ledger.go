@@ -10,7 +10,10 @@
 //     effects, spending and published values are derived from it.
 //   - An effect's intent is stored before it is sent, and after an unknown
 //     outcome it is looked for before it is sent again.
+//   - Forks join tasks into a tree, under one table of edges. Its live tasks
+//     run one at a time, and share one budget and one ledger of effects.
 //   - Only Remove deletes a task, and it takes nothing that another has written.
+//     Data that expires leaves a Gap in its place.
 //   - Every record carries a format version, and large values are re-hashed
 //     when they are read.
 //

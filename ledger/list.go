@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"slices"
 )
 
 // Filter selects tasks. The zero value selects all.
@@ -13,6 +12,18 @@ type Filter struct {
 	Tenant  Tenant
 	// Unfinished leaves out tasks that are Done.
 	Unfinished bool
+	Status     Status
+	Outcome    Outcome
+	World      World
+	// Goal, Model and PolicyOutcome select the tasks that had that input at any checkpoint.
+	Goal, Model, PolicyOutcome string
+	// Artifact is a workspace at any checkpoint, or the last element of the key
+	// of a published Artifact.
+	Artifact string
+	// Effect selects the tasks that intended or inherited an effect with that key.
+	Effect Key
+	// EffectState selects the tasks whose own log leaves an effect in that state.
+	EffectState State
 	// Before continues a listing after its last task.
 	Before TaskID
 	// After ends a listing before that task.
@@ -42,19 +53,29 @@ func (l *Ledger) List(ctx context.Context, f Filter) ([]Task, error) {
 	if f.Limit > 0 {
 		size = min(size, f.Limit)
 	}
+	var cursors []cursor
+	for _, index := range f.indexes() {
+		cursors = append(cursors, cursor{store: l.store, index: index, size: 4 * size})
+	}
 	found := []Task{}
 	for before := f.Before; ; {
-		ids, err := l.store.Index(ctx, f.index(), before, size)
-		if err != nil {
-			return nil, fmt.Errorf("list tasks: %w", err)
+		var ids []TaskID
+		for len(ids) < size {
+			id, err := nextInAll(ctx, cursors, before)
+			if err != nil {
+				return nil, fmt.Errorf("list tasks: %w", err)
+			}
+			if id <= f.After {
+				break
+			}
+			ids, before = append(ids, id), id
 		}
-		ids = slices.DeleteFunc(ids, func(id TaskID) bool { return id <= f.After })
 		tasks, err := l.readTasks(ctx, ids)
 		if err != nil {
 			return nil, err
 		}
 		for _, t := range tasks {
-			if f.Repo != "" && t.Repo != asStored(f.Repo) || f.Tenant != "" && t.Tenant != asStored(f.Tenant) || f.Unfinished && t.Status == Done {
+			if !f.admits(t) {
 				continue
 			}
 			if found = append(found, t); len(found) == f.Limit {
@@ -64,7 +85,6 @@ func (l *Ledger) List(ctx context.Context, f Filter) ([]Task, error) {
 		if len(ids) < size {
 			return found, nil
 		}
-		before = ids[size-1]
 	}
 }
 
@@ -85,35 +105,28 @@ func (l *Ledger) readTasks(ctx context.Context, ids []TaskID) ([]Task, error) {
 	return tasks, nil
 }
 
-// index names the narrowest index that holds all the tasks that f selects.
-func (f Filter) index() Name {
-	scope := "all"
-	if f.Unfinished {
-		scope = "open"
+// indexes names indexes whose intersection holds all the tasks that f selects.
+func (f Filter) indexes() []Name {
+	unfinished := f.Unfinished || f.Status != "" && f.Status != Done
+	names := scoped(scopeOf(unfinished), f.Subject, f.Repo, f.Tenant)
+	if unfinished && len(names) == 0 {
+		names = facets{joinName(scopeOf(true))}
 	}
-	switch {
-	case f.Subject != "":
-		return joinName(scope, "subject", string(asStored(f.Subject)))
-	case f.Repo != "":
-		return joinName(scope, "repo", asStored(f.Repo))
-	case f.Tenant != "":
-		return joinName(scope, "tenant", string(asStored(f.Tenant)))
-	default:
-		return joinName(scope)
-	}
-}
-
-// indexes names the task's indexes of unfinished tasks, or those of all tasks.
-func (s Spec) indexes(unfinished bool) []Name {
-	names := []Name{Filter{Unfinished: unfinished}.index()}
-	if s.Subject != "" {
-		names = append(names, Filter{Unfinished: unfinished, Subject: s.Subject}.index())
-	}
-	if s.Repo != "" {
-		names = append(names, Filter{Unfinished: unfinished, Repo: s.Repo}.index())
-	}
-	if s.Tenant != "" {
-		names = append(names, Filter{Unfinished: unfinished, Tenant: s.Tenant}.index())
+	names.add("outcome", string(f.Outcome))
+	names.add("goal", f.Goal)
+	names.add("model", f.Model)
+	names.add("artifact", f.Artifact)
+	names.add("policy", f.PolicyOutcome)
+	names.add("effect", string(f.Effect))
+	names.add("state", string(f.EffectState))
+	names.add("world", string(f.World))
+	if len(names) == 0 {
+		return []Name{joinName(scopeOf(false))}
 	}
 	return names
+}
+
+// admits applies the conditions that no index holds exactly.
+func (f Filter) admits(t Task) bool {
+	return (!f.Unfinished || t.Status != Done) && (f.Status == "" || t.Status == f.Status)
 }

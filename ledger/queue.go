@@ -53,7 +53,7 @@ func (l *Ledger) create(ctx context.Context, spec Spec, status Status) (Task, Ev
 	}
 	at := now()
 	task := Task{ID: newTaskID(at), Spec: spec, Status: status, Created: at, Updated: at}
-	_, start, err := l.seal(startCheckpoint(task))
+	_, start, err := seal(startCheckpoint(task), Checkpoint{})
 	if err != nil {
 		return Task{}, Event{}, err
 	}
@@ -70,7 +70,7 @@ func (l *Ledger) create(ctx context.Context, spec Spec, status Status) (Task, Ev
 	if row.Header, err = json.Marshal(header{Version: FormatVersion, Created: at, Spec: spec}); err != nil {
 		return Task{}, Event{}, err
 	}
-	if row.Summary, err = json.Marshal(summary{Version: FormatVersion, Updated: at}); err != nil {
+	if row.Summary, err = task.summary(); err != nil {
 		return Task{}, Event{}, err
 	}
 	stored, err := l.store.Create(ctx, row)
@@ -144,7 +144,7 @@ func (r *Run) resume() error {
 	if err != nil {
 		return err
 	}
-	v, err := r.ledger.readView(r.life, task.ID)
+	v, err := r.ledger.readView(r.life, task.ID, whole)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (l *Ledger) Remove(ctx context.Context, ids ...TaskID) error {
 		for _, t := range tasks {
 			err := ErrUnfinished
 			if t.Status.Ended() {
-				err = l.store.Remove(ctx, t.ID, append(t.indexes(false), t.indexes(true)...))
+				err = l.remove(ctx, t)
 			}
 			if err != nil {
 				return fmt.Errorf("remove task %s: %w", t.ID, err)
@@ -37,4 +37,13 @@ func (l *Ledger) Remove(ctx context.Context, ids ...TaskID) error {
 		}
 	}
 	return nil
+}
+
+// remove also takes a task whose log is damaged. Verify finds what that leaves in an index.
+func (l *Ledger) remove(ctx context.Context, t Task) error {
+	v, err := l.readView(ctx, t.ID, ownOnly)
+	if err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrVersion) {
+		return err
+	}
+	return l.store.Remove(ctx, t.ID, indexesOf(t, v))
 }

@@ -31,7 +31,7 @@ func LoadShared[T any](ctx context.Context, l *Ledger, name Key) (*Shared[T], er
 	}
 	var e Event
 	if err == nil {
-		e, err = l.readEvent(ctx, s.stored)
+		e, err = l.readEvent(ctx, s.stored, whole)
 	}
 	if err == nil {
 		s.Value, err = dataOf[T](e)

@@ -23,7 +23,7 @@ type Store interface {
 	Acquire(ctx context.Context, a Acquisition) (Fence, error)
 	// Commit applies c and extends the lease, and returns the task's stop
 	// reason, if any. It changes nothing when it returns ErrLeaseLost,
-	// ErrLocked, ErrFull or a *CapError.
+	// ErrLocked, ErrFull, ErrChanged, ErrSuperseded or a *CapError.
 	Commit(ctx context.Context, c Commit) (stopReason string, err error)
 	// Stop stores the first stop reason of an unfinished task, and makes the
 	// task due if it is waiting or its present holder goes on to defer it.
@@ -36,6 +36,12 @@ type Store interface {
 	// Swap sets a value that belongs to no task, or returns ErrChanged if it is
 	// not old. An empty old stands for no value.
 	Swap(ctx context.Context, name Name, old, data []byte) error
+	// Amend changes a task without its lease. It changes nothing when it
+	// returns ErrNotFound or ErrChanged.
+	Amend(ctx context.Context, a Amendment) error
+	// Restore stores those of the tasks that it does not have, as Done and with
+	// no key. It changes nothing when it returns ErrFull.
+	Restore(ctx context.Context, tasks []Restored) error
 
 	// Rows returns those of the tasks that exist, in the order given.
 	Rows(ctx context.Context, ids []TaskID) ([]Row, error)
@@ -52,6 +58,11 @@ type Store interface {
 	Chunk(ctx context.Context, hash Hash) ([]byte, error)
 	// Counter returns a counter's total; 0 if it is unknown or has expired.
 	Counter(ctx context.Context, name Key) (Tokens, error)
+	// ChunkBytes returns the size of all chunks.
+	ChunkBytes(ctx context.Context) (int64, error)
+	// Catalogue names every task and every index, in no order, without relying
+	// on any index. It takes time in proportion to the store's size.
+	Catalogue(ctx context.Context) ([]TaskID, []Name, error)
 
 	Ping(ctx context.Context) error
 	Close() error
@@ -120,7 +131,10 @@ type Commit struct {
 	Values  []Value
 	Chunks  []Chunk
 	Charges []Charge
+	Index   []Name // indexes that the task joins
 	Unindex []Name // indexes that the task leaves
+	// Sends refuses the commit with ErrSuperseded if the task is barred.
+	Sends bool
 
 	Locks  []Key // taken or kept, until the lease's new end
 	Unlock []Key // given up, before Locks are taken
@@ -135,6 +149,40 @@ type Commit struct {
 type Value struct {
 	Name Name
 	Data []byte
+	// Checked refuses the commit with ErrChanged unless the value is Old. An
+	// empty Old stands for no value.
+	Checked bool
+	Old     []byte
+}
+
+// Amendment is the argument of Store.Amend.
+type Amendment struct {
+	Task TaskID
+	// Notes, unless empty, replaces the task's notes, which must be OldNotes.
+	// With Bar, the task is barred from then on.
+	OldNotes, Notes []byte
+	Bar             bool
+
+	Entries []Replacement
+	Unset   []Name // values to delete, if the task was the last to set them
+	Release []Hash // chunks that the task no longer uses
+	Index   []Name
+	Unindex []Name
+}
+
+// Replacement is a new entry for a place in a log.
+type Replacement struct {
+	Index int // from 0
+	Entry []byte
+}
+
+// Restored is a whole task from another store.
+type Restored struct {
+	ID, Predecessor        TaskID
+	Header, Summary, Notes []byte
+	Entries                [][]byte
+	Chunks                 []Chunk
+	Indexes                []Name
 }
 
 // Chunk is a piece of a large value. One that is already stored only gains a user.
@@ -162,6 +210,7 @@ type Row struct {
 	ID          TaskID
 	Header      []byte
 	Summary     []byte
+	Notes       []byte // empty until an Amendment sets them
 	Predecessor TaskID
 	Status      Status // never Interrupted
 	Queued      bool   // it was created with a lane

@@ -93,7 +93,13 @@ type Task struct {
 	WaitUntil   time.Time `json:"wait_until,omitzero"`
 	WaitReason  string    `json:"wait_reason,omitempty"`
 	StopReason  string    `json:"stop_reason,omitempty"`
-	Spent       Tokens    `json:"spent"`
+	Spent       Tokens    `json:"spent"` // by this task alone
+	// Branch is set once the task has forked.
+	Branch *Branch `json:"branch,omitempty"`
+	Marks  []Mark  `json:"marks,omitempty"`
+	// Imported is when the task came from an archive. Whatever its World, it is
+	// then only history.
+	Imported time.Time `json:"imported,omitzero"`
 }
 
 // complete fills in the defaults and checks the result.

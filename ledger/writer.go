@@ -1,8 +1,8 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,6 +32,7 @@ type write struct {
 	lock    Key
 	unlock  Key
 	release *release
+	branch  *Branch
 
 	done chan error
 }
@@ -161,7 +162,8 @@ func (wr *writer) flush(batch []*write) {
 // refused reports whether the store turned a commit down and kept the lease.
 func refused(err error) bool {
 	var capErr *CapError
-	return errors.Is(err, ErrFull) || errors.Is(err, ErrLocked) || errors.As(err, &capErr)
+	return errors.Is(err, ErrFull) || errors.Is(err, ErrLocked) || errors.Is(err, ErrChanged) || errors.Is(err, ErrSuperseded) ||
+		errors.As(err, &capErr)
 }
 
 func (wr *writer) commit(batch []*write) error {
@@ -205,11 +207,13 @@ func (wr *writer) plan(batch []*write) (Commit, Task, error) {
 	for _, w := range batch {
 		for _, d := range w.drafts {
 			c.Entries = append(c.Entries, d.entry)
+			c.Sends = c.Sends || d.event.Type == EventAttempt
 		}
 		c.Chunks = append(c.Chunks, w.chunks...)
 		c.Values = append(c.Values, w.values...)
 		c.Charges = append(c.Charges, w.charges...)
 		task.Spent += w.spent
+		task.Branch = cmp.Or(w.branch, task.Branch)
 		switch {
 		case w.lock != "" && slices.Contains(c.Locks, w.lock):
 			return c, task, ErrLocked
@@ -227,10 +231,8 @@ func (wr *writer) plan(batch []*write) (Commit, Task, error) {
 	}
 	task.Updated = now()
 	var err error
-	c.Summary, err = json.Marshal(summary{
-		Version: FormatVersion, Updated: task.Updated, Spent: task.Spent,
-		Outcome: task.Outcome, WaitUntil: task.WaitUntil, WaitReason: task.WaitReason,
-	})
+	r.reindex(&c, batch)
+	c.Summary, err = task.summary()
 	return c, task, err
 }
 

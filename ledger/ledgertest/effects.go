@@ -70,7 +70,7 @@ var effectContracts = []contract{
 		o := &outside{receipt: "id-1"}
 		o.duringSend = func() { whileSending, _ = p.History(s.ctx, r.Task().ID) }
 		s.together(8, func(int) error { _, err := ledger.Perform(s.ctx, r, o.effect("k")); return err })
-		want := ledger.EffectState{Key: "k", Kind: "comment", Detail: "on #1", Attempts: 1, State: ledger.Unknown}
+		want := ledger.EffectState{Task: r.Task().ID, Key: "k", Kind: "comment", Detail: "on #1", Attempts: 1, State: ledger.Unknown}
 		s.equal("while sending", whileSending.Effects, []ledger.EffectState{want})
 
 		s.expire(p, r)

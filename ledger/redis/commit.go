@@ -16,10 +16,6 @@ func (s *Store) Commit(ctx context.Context, commit ledger.Commit) (stopReason st
 	switch verdict, detail := reply[0], reply[1]; verdict {
 	case "ok":
 		return detail, nil
-	case "locked":
-		return "", ledger.ErrLocked
-	case "full":
-		return "", ledger.ErrFull
 	case "cap":
 		i, err := strconv.Atoi(detail)
 		if err != nil {
@@ -27,14 +23,13 @@ func (s *Store) Commit(ctx context.Context, commit ledger.Commit) (stopReason st
 		}
 		return "", &ledger.CapError{Cap: commit.Charges[i].Cap}
 	default:
-		return "", ledger.ErrLeaseLost
+		return "", refusals[verdict]
 	}
 }
 
 func commitCall(commit ledger.Commit) *call {
 	c := &call{}
-	c.key(taskKey(commit.Task), logKey(commit.Task), valuesKey(commit.Task), chunksKey(commit.Task), chunkUsersKey, chunkBytesKey)
-	c.text(string(commit.Task))
+	c.task(commit.Task)
 	c.number(int64(commit.Fence))
 	c.number(commit.Serial)
 	c.number(commit.Lease.Milliseconds())
@@ -43,18 +38,19 @@ func commitCall(commit ledger.Commit) *call {
 	c.bytes(commit.Summary)
 	c.optionalLane(commit.Lane)
 	list(c, commit.Entries, c.bytes)
+	c.flag(commit.Sends)
+	keyList(c, commit.Index, indexKey)
 	keyList(c, commit.Unindex, indexKey)
 	keyList(c, commit.Unlock, lockKey)
 	keyList(c, commit.Locks, lockKey)
 	list(c, commit.Values, func(v ledger.Value) {
 		c.key(valueKey(v.Name))
 		c.bytes(v.Data)
+		if c.flag(v.Checked) {
+			c.bytes(v.Old)
+		}
 	})
-	list(c, commit.Chunks, func(chunk ledger.Chunk) {
-		c.key(chunkKey(chunk.Hash))
-		c.bytes(chunk.Data)
-		c.number(chunk.Limit)
-	})
+	list(c, commit.Chunks, c.chunk)
 	list(c, commit.Charges, func(charge ledger.Charge) {
 		c.key(counterKey(charge.Cap.Name))
 		c.number(charge.Tokens)

@@ -3,6 +3,8 @@ package redis
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -12,10 +14,14 @@ import (
 // logPage is the most entries in one reply; about 2 MiB at worst.
 const logPage = 500
 
+// scanPage is how many keys one step of a scan looks at.
+const scanPage = 2000
+
 // taskHash is the part of a task's hash that makes a ledger.Row.
 type taskHash struct {
 	Header      []byte `redis:"header"`
 	Summary     []byte `redis:"summary"`
+	Notes       []byte `redis:"notes"`
 	Predecessor string `redis:"predecessor"`
 	Lane        string `redis:"lane"`
 	Status      string `redis:"status"`
@@ -45,7 +51,7 @@ func (s *Store) Rows(ctx context.Context, ids []ledger.TaskID) ([]ledger.Row, er
 		}
 		status := ledger.Status(t.Status)
 		rows = append(rows, ledger.Row{
-			ID: ids[i], Header: t.Header, Summary: t.Summary, Predecessor: ledger.TaskID(t.Predecessor),
+			ID: ids[i], Header: t.Header, Summary: t.Summary, Notes: t.Notes, Predecessor: ledger.TaskID(t.Predecessor),
 			Status: status, Queued: t.Lane != "", StopReason: t.StopReason,
 			Leased: status == ledger.Running && t.LeaseEnd > clock.Val().UnixMilli(),
 		})
@@ -104,6 +110,31 @@ func (s *Store) Counter(ctx context.Context, name ledger.Key) (ledger.Tokens, er
 		return 0, nil
 	}
 	return total, err
+}
+
+// ChunkBytes implements ledger.Store.
+func (s *Store) ChunkBytes(ctx context.Context) (int64, error) {
+	total, err := s.client.Get(ctx, chunkBytesKey).Int64()
+	if errors.Is(err, goredis.Nil) {
+		return 0, nil
+	}
+	return total, err
+}
+
+// Catalogue implements ledger.Store.
+func (s *Store) Catalogue(ctx context.Context) (tasks []ledger.TaskID, indexes []ledger.Name, err error) {
+	keys := s.client.Scan(ctx, 0, prefix+"*", scanPage).Iterator()
+	for keys.Next(ctx) {
+		if id, ok := strings.CutPrefix(keys.Val(), taskKey("")); ok {
+			tasks = append(tasks, ledger.TaskID(id))
+		} else if name, ok := strings.CutPrefix(keys.Val(), indexKey("")); ok {
+			indexes = append(indexes, ledger.Name(name))
+		}
+	}
+	// A scan may return a key twice.
+	slices.Sort(tasks)
+	slices.Sort(indexes)
+	return slices.Compact(tasks), slices.Compact(indexes), keys.Err()
 }
 
 func orNotFound(err error) error {

@@ -6,7 +6,7 @@
 // Every key begins with "everyline:". They last until their task is removed,
 // unless noted.
 //
-//	task:ID       hash: header, summary, key, status, lease and stop request
+//	task:ID       hash: header, summary, notes, key, status, lease and stop request
 //	log:ID        list: the task's entries
 //	values:ID     set: the keys of the values that the task has set
 //	chunks:ID     set: the keys of the chunks that the task has written

@@ -16,8 +16,7 @@ func (s *Store) Remove(ctx context.Context, id ledger.TaskID, indexes []ledger.N
 		return err
 	}
 	c := &call{}
-	c.key(taskKey(id), logKey(id), valuesKey(id), chunksKey(id), chunkUsersKey, chunkBytesKey)
-	c.text(string(id))
+	c.task(id)
 	if key, ok := stored.Val()[0].(string); c.flag(ok) {
 		c.key(key)
 	}

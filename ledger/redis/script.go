@@ -26,6 +26,10 @@ var (
 	removeSource string
 	//go:embed lua/swap.lua
 	swapSource string
+	//go:embed lua/amend.lua
+	amendSource string
+	//go:embed lua/restore.lua
+	restoreSource string
 
 	createScript  = goredis.NewScript(prelude + createSource)
 	nextScript    = goredis.NewScript(prelude + nextSource)
@@ -34,6 +38,8 @@ var (
 	commitScript  = goredis.NewScript(prelude + commitSource)
 	removeScript  = goredis.NewScript(prelude + removeSource)
 	swapScript    = goredis.NewScript(prelude + swapSource)
+	amendScript   = goredis.NewScript(prelude + amendSource)
+	restoreScript = goredis.NewScript(prelude + restoreSource)
 )
 
 // call collects a script's KEYS and ARGV. Its methods mirror the readers in
@@ -52,6 +58,18 @@ func (c *call) number(n int64)     { c.args = append(c.args, n) }
 func (c *call) flag(set bool) bool {
 	c.args = append(c.args, set)
 	return set
+}
+
+// task adds the keys of a task and of the chunks' accounts, then its ID.
+func (c *call) task(id ledger.TaskID) {
+	c.key(taskKey(id), logKey(id), valuesKey(id), chunksKey(id), chunkUsersKey, chunkBytesKey)
+	c.text(string(id))
+}
+
+func (c *call) chunk(chunk ledger.Chunk) {
+	c.key(chunkKey(chunk.Hash))
+	c.bytes(chunk.Data)
+	c.number(chunk.Limit)
 }
 
 func (c *call) lane(lane ledger.Lane) { c.key(queueKey(lane), dueKey(lane), wakeKey(lane)) }

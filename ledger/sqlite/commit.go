@@ -17,12 +17,12 @@ func (s *Store) Commit(ctx context.Context, c ledger.Commit) (stopReason string,
 	}
 	err = s.write(ctx, func(tx txn) error {
 		var (
-			status      ledger.Status
-			due, serial int64
-			stopIsNew   bool
+			status            ledger.Status
+			due, serial       int64
+			stopIsNew, barred bool
 		)
-		err := tx.QueryRow(`SELECT status, due, serial, stop_reason, stop_is_new FROM tasks WHERE id = ? AND fence = ?`,
-			c.Task, c.Fence).Scan(&status, &due, &serial, &stopReason, &stopIsNew)
+		err := tx.QueryRow(`SELECT status, due, serial, stop_reason, stop_is_new, barred FROM tasks WHERE id = ? AND fence = ?`,
+			c.Task, c.Fence).Scan(&status, &due, &serial, &stopReason, &stopIsNew, &barred)
 		switch {
 		case errors.Is(err, sql.ErrNoRows):
 			return ledger.ErrLeaseLost
@@ -32,6 +32,8 @@ func (s *Store) Commit(ctx context.Context, c ledger.Commit) (stopReason string,
 			return nil
 		case status != ledger.Running || due <= tx.now:
 			return ledger.ErrLeaseLost
+		case c.Sends && barred:
+			return ledger.ErrSuperseded
 		}
 
 		switch {
@@ -72,7 +74,19 @@ func (tx txn) apply(c ledger.Commit, leaseEnd int64) error {
 	if err := tx.unindex(c.Task, c.Unindex); err != nil {
 		return err
 	}
+	if err := tx.index(c.Task, c.Index); err != nil {
+		return err
+	}
 	return tx.appendLog(c.Task, c.Entries)
+}
+
+func (tx txn) index(id ledger.TaskID, indexes []ledger.Name) error {
+	for _, name := range indexes {
+		if _, err := tx.Exec(`INSERT INTO indexes VALUES (?, ?) ON CONFLICT DO NOTHING`, name, id); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (tx txn) unindex(id ledger.TaskID, indexes []ledger.Name) error {
@@ -154,6 +168,16 @@ func (tx txn) addChunk(id ledger.TaskID, c ledger.Chunk) error {
 }
 
 func (tx txn) setValue(id ledger.TaskID, v ledger.Value) error {
+	if v.Checked {
+		var stored []byte
+		err := tx.QueryRow(`SELECT data FROM named_values WHERE name = ?`, v.Name).Scan(&stored)
+		if err != nil && !errors.Is(err, sql.ErrNoRows) {
+			return err
+		}
+		if !bytes.Equal(stored, v.Old) && !bytes.Equal(stored, v.Data) {
+			return ledger.ErrChanged
+		}
+	}
 	_, err := tx.Exec(`INSERT INTO named_values VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET task = ?2, data = ?3`, v.Name, id, v.Data)
 	return err
 }
@@ -161,15 +185,7 @@ func (tx txn) setValue(id ledger.TaskID, v ledger.Value) error {
 // Swap implements ledger.Store.
 func (s *Store) Swap(ctx context.Context, name ledger.Name, old, data []byte) error {
 	return s.write(ctx, func(tx txn) error {
-		var stored []byte
-		err := tx.QueryRow(`SELECT data FROM named_values WHERE name = ?`, name).Scan(&stored)
-		if err != nil && !errors.Is(err, sql.ErrNoRows) {
-			return err
-		}
-		if !bytes.Equal(stored, old) && !bytes.Equal(stored, data) {
-			return ledger.ErrChanged
-		}
-		return tx.setValue("", ledger.Value{Name: name, Data: data})
+		return tx.setValue("", ledger.Value{Name: name, Data: data, Checked: true, Old: old})
 	})
 }
 

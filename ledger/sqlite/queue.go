@@ -36,10 +36,8 @@ func (s *Store) Create(ctx context.Context, t ledger.NewTask) (ledger.Created, e
 		if err != nil {
 			return err
 		}
-		for _, name := range t.Indexes {
-			if _, err := tx.Exec(`INSERT INTO indexes VALUES (?, ?)`, name, t.ID); err != nil {
-				return err
-			}
+		if err := tx.index(t.ID, t.Indexes); err != nil {
+			return err
 		}
 		return tx.appendLog(t.ID, [][]byte{t.Entry})
 	})

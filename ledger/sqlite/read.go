@@ -15,9 +15,9 @@ func (s *Store) Rows(ctx context.Context, ids []ledger.TaskID) ([]ledger.Row, er
 	for _, id := range ids {
 		row := ledger.Row{ID: id}
 		err := s.db.QueryRowContext(ctx, `
-			SELECT header, summary, predecessor, status, lane <> '', status = 'running' AND due > ?, stop_reason
+			SELECT header, summary, notes, predecessor, status, lane <> '', status = 'running' AND due > ?, stop_reason
 			FROM tasks WHERE id = ?`, time.Now().UnixMilli(), id).
-			Scan(&row.Header, &row.Summary, &row.Predecessor, &row.Status, &row.Queued, &row.Leased, &row.StopReason)
+			Scan(&row.Header, &row.Summary, &row.Notes, &row.Predecessor, &row.Status, &row.Queued, &row.Leased, &row.StopReason)
 		if errors.Is(err, sql.ErrNoRows) {
 			continue
 		}
@@ -60,6 +60,22 @@ func (s *Store) Counter(ctx context.Context, name ledger.Key) (total ledger.Toke
 	err = s.db.QueryRowContext(ctx, `SELECT coalesce(max(total), 0) FROM counters WHERE name = ? AND expires > ?`,
 		name, time.Now().UnixMilli()).Scan(&total)
 	return total, err
+}
+
+// ChunkBytes implements ledger.Store.
+func (s *Store) ChunkBytes(ctx context.Context) (total int64, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT total FROM chunk_bytes`).Scan(&total)
+	return total, err
+}
+
+// Catalogue implements ledger.Store.
+func (s *Store) Catalogue(ctx context.Context) ([]ledger.TaskID, []ledger.Name, error) {
+	tasks, err := column[ledger.TaskID](s.db.QueryContext(ctx, `SELECT id FROM tasks`))
+	if err != nil {
+		return nil, nil, err
+	}
+	indexes, err := column[ledger.Name](s.db.QueryContext(ctx, `SELECT DISTINCT name FROM indexes`))
+	return tasks, indexes, err
 }
 
 // column reads a result of one column.

@@ -10,6 +10,8 @@ CREATE TABLE tasks (
     nonce       TEXT NOT NULL DEFAULT '',
     stop_reason TEXT NOT NULL DEFAULT '',
     stop_is_new INTEGER NOT NULL DEFAULT 0,
+    barred      INTEGER NOT NULL DEFAULT 0,
+    notes       BLOB,
     summary     BLOB NOT NULL,
     header      BLOB NOT NULL
 ) STRICT;

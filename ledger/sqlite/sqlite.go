@@ -5,7 +5,7 @@
 //
 // The tables:
 //
-//	tasks         one row a task: key, header, summary, status, lease and stop
+//	tasks         one row a task: key, header, summary, notes, status, lease and stop
 //	              request. "due" is when it may next be claimed, so the index
 //	              "queue" over the unfinished rows is the queue.
 //	entries       every task's log, in order of position
@@ -187,8 +187,8 @@ func (s *Store) write(ctx context.Context, change func(txn) error) error {
 
 // Ping implements ledger.Store.
 func (s *Store) Ping(ctx context.Context) error {
-	var total int64
-	return s.db.QueryRowContext(ctx, `SELECT total FROM chunk_bytes`).Scan(&total)
+	_, err := s.ChunkBytes(ctx)
+	return err
 }
 
 // Close implements ledger.Store.

@@ -1,11 +1,11 @@
 -- Returns {'ok', stop reason}, {'cap', the charge's index from 0}, or 'lost',
--- 'locked' or 'full' with an empty string.
+-- 'barred', 'changed', 'locked' or 'full' with an empty string.
 local task, log, its_values, its_chunks, chunk_users, chunk_bytes = key(), key(), key(), key(), key(), key()
 local id, fence, serial, lease, status, wait, summary = arg(), arg(), number(), number(), arg(), number(), arg()
 local l = flag() and lane()
-local entries, unindex, unlock, locks = list(arg), list(key), list(key), list(key)
-local values = list(function() return {key = key(), data = arg()} end)
-local chunks = list(function() return {key = key(), data = arg(), limit = number()} end)
+local entries, sends, indexes, unindex, unlock, locks = list(arg), flag(), list(key), list(key), list(key), list(key)
+local values = list(function() return {key = key(), data = arg(), old = flag() and arg()} end)
+local chunks = list(chunk)
 local charges = list(function()
   return {key = key(), tokens = number(), checked = flag(), limit = number(), expires = flag() and number()}
 end)
@@ -16,6 +16,13 @@ local ok = {'ok', stop_reason or ''}
 if held_fence ~= fence then return {'lost', ''} end
 if serial <= tonumber(last_serial) then return ok end
 if held_status ~= 'running' or tonumber(lease_end) <= now then return {'lost', ''} end
+
+if sends and redis.call('HEXISTS', task, 'barred') == 1 then return {'barred', ''} end
+
+for _, v in ipairs(values) do
+  local stored = v.old and (redis.call('HGET', v.key, 'data') or '')
+  if stored ~= v.old and stored ~= v.data then return {'changed', ''} end
+end
 
 for _, lock in ipairs(locks) do
   local holder = redis.call('GET', lock)
@@ -35,14 +42,8 @@ for i, c in ipairs(charges) do
   end
 end
 
-local new_chunks, total_bytes = {}, nil
-for _, c in ipairs(chunks) do
-  if not new_chunks[c.key] and redis.call('EXISTS', c.key) == 0 then
-    total_bytes = (total_bytes or tonumber(redis.call('GET', chunk_bytes) or 0)) + #c.data
-    if total_bytes > c.limit then return {'full', ''} end
-    new_chunks[c.key] = c.data
-  end
-end
+local store_chunks = admit_chunks(chunks, chunk_bytes)
+if not store_chunks then return {'full', ''} end
 
 lease_end = now + lease
 redis.call('HSET', task, 'status', status, 'serial', serial, 'lease_end', lease_end)
@@ -50,11 +51,9 @@ if summary ~= '' then redis.call('HSET', task, 'summary', summary) end
 if #entries > 0 then redis.call('RPUSH', log, unpack(entries)) end
 for _, v in ipairs(values) do set_value(v.key, v.data, id, its_values) end
 for _, index in ipairs(unindex) do redis.call('ZREM', index, id) end
-for chunk, data in pairs(new_chunks) do redis.call('SET', chunk, data) end
-for _, c in ipairs(chunks) do
-  if redis.call('SADD', its_chunks, c.key) == 1 then redis.call('HINCRBY', chunk_users, c.key, 1) end
-end
-if total_bytes then redis.call('SET', chunk_bytes, total_bytes) end
+for _, index in ipairs(indexes) do redis.call('ZADD', index, 0, id) end
+store_chunks()
+use_chunks(chunks, its_chunks, chunk_users)
 for name, counter in pairs(counters) do
   redis.call('SET', name, counter.total, 'KEEPTTL')
   if counter.expires then redis.call('PEXPIREAT', name, counter.expires) end

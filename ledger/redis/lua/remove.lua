@@ -9,12 +9,5 @@ for _, index in ipairs(indexes) do redis.call('ZREM', index, id) end
 for _, value in ipairs(values) do
   if redis.call('HGET', value, 'task') == id then redis.call('DEL', value) end
 end
-for _, chunk in ipairs(chunks) do
-  -- A repeat finds the set empty, and so counts nothing twice.
-  if redis.call('SREM', its_chunks, chunk) == 1 and redis.call('HINCRBY', chunk_users, chunk, -1) <= 0 then
-    redis.call('DECRBY', chunk_bytes, redis.call('STRLEN', chunk))
-    redis.call('DEL', chunk)
-    redis.call('HDEL', chunk_users, chunk)
-  end
-end
+for _, name in ipairs(chunks) do release_chunk(name, its_chunks, chunk_users, chunk_bytes) end
 return 'ok'
