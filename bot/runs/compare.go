@@ -1,0 +1,240 @@
+package runs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"everyline/agents/llm"
+	"everyline/agents/report"
+	"everyline/bot/task"
+	"everyline/executor/snapshot"
+	"everyline/ledger"
+)
+
+// Comparison sets two branches side by side, from where they part.
+type Comparison struct {
+	// Common is the nearest checkpoint that both descend from. Tasks of different trees have none.
+	Common *ledger.Checkpoint `json:"common"`
+	A      Side               `json:"a"`
+	B      Side               `json:"b"`
+	// Inputs and Items, which are the context's, differ From A To B.
+	Inputs []ledger.Difference `json:"inputs"`
+	Items  []ledger.Difference `json:"items"`
+	// ToolCalls are those made since Common.
+	ToolCalls Split[ToolCall] `json:"tool_calls"`
+	// Workspace has the changes of the two candidates. A path that they leave different is on both sides.
+	Workspace Split[snapshot.Change] `json:"workspace"`
+	// Findings are the same if they have one id, or lie on the same lines.
+	Findings Split[report.Finding]     `json:"findings"`
+	Effects  Split[ledger.EffectState] `json:"effects"`
+}
+
+// Side is one of two branches.
+type Side struct {
+	Node
+	Checkpoint ledger.CheckpointID `json:"checkpoint"`
+	// Path is its checkpoints since the common one, and Changed how its inputs differ from that one's.
+	Path    []ledger.Checkpoint `json:"path"`
+	Changed []ledger.Difference `json:"changed"`
+	// Since is what it has used since then. An experiment does its parent's work again, so against one, a task that
+	// has not gone on from the common checkpoint counts all its own work.
+	Since llm.Usage `json:"since"`
+	// Gaps say what could not be compared.
+	Gaps []Gap `json:"gaps,omitempty"`
+
+	calls    []ToolCall
+	changes  []snapshot.Change
+	findings []report.Finding
+	effects  []ledger.EffectState
+}
+
+// Split is two lists, by what they share.
+type Split[T any] struct {
+	Both  []T `json:"both"`
+	OnlyA []T `json:"only_a"`
+	OnlyB []T `json:"only_b"`
+}
+
+// ToolCall is what a model asked of a tool.
+type ToolCall struct {
+	Tool      string `json:"tool"`
+	Arguments string `json:"arguments"`
+}
+
+// ParseRef reads "TASK", or "TASK:CHECKPOINT".
+func ParseRef(text string) ledger.Ref {
+	id, checkpoint, _ := strings.Cut(text, ":")
+	return ledger.Ref{Task: ledger.TaskID(id), Checkpoint: ledger.CheckpointID(checkpoint)}
+}
+
+// Compare compares two tasks, or two of their checkpoints. The start of a checkpoint's id is enough to name it.
+func Compare(ctx context.Context, l *ledger.Ledger, a, b ledger.Ref) (Comparison, error) {
+	tasks, err := l.Tree(ctx, a.Task)
+	if _, joined := tasks.Task(b.Task); !joined && err == nil {
+		var others ledger.Tree
+		others, err = l.Tree(ctx, b.Task)
+		tasks = append(tasks, others...)
+	}
+	if err != nil {
+		return Comparison{}, err
+	}
+	g := newGraph(tasks)
+	tipA, errA := g.resolve(a)
+	tipB, errB := g.resolve(b)
+	if err := errors.Join(errA, errB); err != nil {
+		return Comparison{}, err
+	}
+	c := Comparison{Inputs: []ledger.Difference{}, Items: []ledger.Difference{}}
+	ofA, ofB := g.ancestry(tipA.ID), g.ancestry(tipB.ID)
+	var base ledger.Inputs
+	for _, point := range g.ordered(ofA, nil) {
+		if ofB[point.ID] && (c.Common == nil || point.Clock > c.Common.Clock) {
+			c.Common, base = &point, point.Inputs
+		}
+	}
+	c.A = Side{Checkpoint: tipA.ID, Path: g.ordered(ofA, ofB), Changed: tipA.Diff(base)}
+	c.B = Side{Checkpoint: tipB.ID, Path: g.ordered(ofB, ofA), Changed: tipB.Diff(base)}
+	if err := errors.Join(g.fill(ctx, l, &c.A, a, c.B.Path), g.fill(ctx, l, &c.B, b, c.A.Path)); err != nil {
+		return c, err
+	}
+	for _, d := range tipB.Diff(tipA.Inputs) {
+		if name, isItem := strings.CutPrefix(d.Name, ledger.ItemPrefix); isItem {
+			c.Items = append(c.Items, ledger.Difference{Name: name, From: d.From, To: d.To})
+		} else {
+			c.Inputs = append(c.Inputs, d)
+		}
+	}
+	c.ToolCalls = split(c.A.calls, c.B.calls, func(x, y ToolCall) bool { return x == y })
+	c.Workspace = split(c.A.changes, c.B.changes, func(x, y snapshot.Change) bool { return x.Path == y.Path && x.New == y.New })
+	c.Findings = split(c.A.findings, c.B.findings, func(x, y report.Finding) bool { return x.ID != "" && x.ID == y.ID || x.Overlaps(y.Place) })
+	c.Effects = split(c.A.effects, c.B.effects, func(x, y ledger.EffectState) bool { return x.Task == y.Task && x.Key == y.Key })
+	return c, nil
+}
+
+func (g graph) resolve(ref ledger.Ref) (ledger.Checkpoint, error) {
+	h, _ := g.tasks.Task(ref.Task)
+	if c, found := h.Checkpoint(ref.Checkpoint); found {
+		return c, nil
+	}
+	matches := slices.DeleteFunc(slices.Clone(h.Checkpoints), func(c ledger.Checkpoint) bool {
+		return !strings.HasPrefix(string(c.ID), string(ref.Checkpoint))
+	})
+	if len(matches) != 1 {
+		return ledger.Checkpoint{}, fmt.Errorf("one checkpoint of task %s that begins with %q: %w", ref.Task, ref.Checkpoint, ledger.ErrNotFound)
+	}
+	return matches[0], nil
+}
+
+// ordered returns the checkpoints of a set that are not in another, parents first.
+func (g graph) ordered(in, notIn map[ledger.CheckpointID]bool) []ledger.Checkpoint {
+	points := []ledger.Checkpoint{}
+	for _, h := range g.tasks {
+		for _, c := range h.Checkpoints {
+			if in[c.ID] && !notIn[c.ID] {
+				points = append(points, c)
+			}
+		}
+	}
+	return points
+}
+
+// fill reads what a side did along its path, and how it ended.
+func (g graph) fill(ctx context.Context, l *ledger.Ledger, s *Side, ref ledger.Ref, other []ledger.Checkpoint) error {
+	h, err := l.History(ctx, ref.Task)
+	if err != nil {
+		return err
+	}
+	if at := slices.IndexFunc(h.Events, func(e ledger.Event) bool { return isCheckpoint(e, s.Checkpoint) }); ref.Checkpoint != "" {
+		h.Events = h.Events[:at+1]
+	}
+	s.Node, s.effects, s.Gaps = g.node(h), g.effectsOf(h), gapsIn(ref.Task, h.Events)
+
+	var events []ledger.Event
+	for _, id := range slices.Backward(g.tasks.Ancestors(ref.Task)) {
+		if slices.ContainsFunc(s.Path, func(c ledger.Checkpoint) bool { return c.Task == id }) {
+			ancestor, err := l.History(ctx, id)
+			if err != nil {
+				return err
+			}
+			led, _ := leadingTo(s.Path, ancestor.Events)
+			events, s.Gaps = append(events, led...), append(s.Gaps, gapsIn(id, led)...)
+		}
+	}
+	led, rest := leadingTo(s.Path, h.Events)
+	if events = slices.Concat(events, led, rest); len(s.Path) == 0 && slices.ContainsFunc(other, isExperiment) {
+		events = h.Events
+	}
+	s.Since = task.UsageOf(events)
+
+	var badCalls error
+	s.calls, badCalls = toolCalls(events)
+	review, badReview := Latest(task.Results, h.Events)
+	if review != nil {
+		s.findings = review.Findings
+	}
+	candidate, badCandidate := g.candidateOf(ctx, l, h)
+	if candidate != nil {
+		s.changes = candidate.Snapshot.Changes()
+	}
+	return errors.Join(badCalls, badReview, badCandidate)
+}
+
+func isExperiment(c ledger.Checkpoint) bool {
+	return c.Edge == ledger.Replay || c.Edge == ledger.Counterfactual
+}
+
+func isCheckpoint(e ledger.Event, id ledger.CheckpointID) bool {
+	return e.Type == ledger.EventCheckpoint && e.Key == ledger.Key(id)
+}
+
+// leadingTo returns the events of one log that led up to the checkpoints of a path, and those after its last checkpoint.
+func leadingTo(path []ledger.Checkpoint, events []ledger.Event) (led, rest []ledger.Event) {
+	from := 0
+	for i, e := range events {
+		if e.Type != ledger.EventCheckpoint {
+			continue
+		}
+		if slices.ContainsFunc(path, func(c ledger.Checkpoint) bool { return isCheckpoint(e, c.ID) }) {
+			led = append(led, events[from:i]...)
+		}
+		from = i + 1
+	}
+	return led, events[from:]
+}
+
+func toolCalls(events []ledger.Event) ([]ToolCall, error) {
+	receipts, badReceipts := present(task.Receipts, events)
+	turns, badTurns := present(task.Turns, events)
+	var calls []ToolCall
+	for _, receipt := range receipts {
+		for _, turn := range receipt.Turns {
+			for _, step := range turn.Steps {
+				calls = append(calls, ToolCall{step.Tool, step.Arguments})
+			}
+		}
+	}
+	for _, turn := range turns {
+		for _, message := range turn.Exchange {
+			for _, call := range message.Calls {
+				calls = append(calls, ToolCall{call.Name, call.Arguments})
+			}
+		}
+	}
+	return calls, errors.Join(badReceipts, badTurns)
+}
+
+// split pairs each of a with at most one of b.
+func split[T any](a, b []T, same func(a, b T) bool) Split[T] {
+	s := Split[T]{Both: []T{}, OnlyA: []T{}, OnlyB: append([]T{}, b...)}
+	for _, x := range a {
+		if at := slices.IndexFunc(s.OnlyB, func(y T) bool { return same(x, y) }); at >= 0 {
+			s.Both, s.OnlyB = append(s.Both, x), slices.Delete(s.OnlyB, at, at+1)
+		} else {
+			s.OnlyA = append(s.OnlyA, x)
+		}
+	}
+	return s
+}
