@@ -31,6 +31,15 @@ func hashOf(data []byte) Hash {
 	return Hash(hex.EncodeToString(sum[:]))
 }
 
+// sumsOf names the chunks that data would be cut into.
+func sumsOf(data []byte) []Hash {
+	var sums []Hash
+	for piece := range slices.Chunk(data, chunkInput) {
+		sums = append(sums, hashOf(piece))
+	}
+	return sums
+}
+
 // cutChunks compresses data in pieces, each named by the hash of its input.
 // Each chunk's limit leaves room for those after it, so that a value that does
 // not fit is refused at its first chunk.

@@ -64,6 +64,9 @@ func (e Event) indexes() []Name {
 		for _, parent := range (Task{Branch: c.Branch}).parents() {
 			names = append(names, childrenIndex(parent))
 		}
+		if c.Branch != nil && c.Branch.Retention == Brief {
+			names.add("retention", string(Brief))
+		}
 	case EventIntent, EventInherited:
 		names.add("effect", string(e.Key))
 	case EventFinished:
@@ -145,10 +148,12 @@ func (l *Ledger) members(ctx context.Context, index Name) ([]TaskID, error) {
 	}
 }
 
-// A cursor reads pages between these sizes.
+// A cursor reads pages between these sizes, each pageStep times longer or
+// shorter than the last.
 const (
 	shortestPage = 16
 	longestPage  = 4096
+	pageStep     = 4
 )
 
 // cursor reads one index from its newest task down. Its pages grow while it is
@@ -168,10 +173,10 @@ func (c *cursor) seek(ctx context.Context, before TaskID) (TaskID, error) {
 		c.page = c.page[1:]
 	}
 	if len(c.page) == 0 && !c.ended {
-		if c.hits*16 > c.size {
-			c.size *= 4
+		if c.hits*shortestPage > c.size {
+			c.size *= pageStep
 		} else {
-			c.size /= 4
+			c.size /= pageStep
 		}
 		c.size, c.hits = min(max(c.size, shortestPage), longestPage), 0
 		var err error
@@ -203,4 +208,25 @@ func nextInAll(ctx context.Context, cursors []cursor, before TaskID) (TaskID, er
 		}
 	}
 	return candidate, nil
+}
+
+// inAll returns the tasks below before that are in all the indexes, newest first.
+func (l *Ledger) inAll(ctx context.Context, before TaskID, indexes ...Name) ([]TaskID, error) {
+	var ids []TaskID
+	for cursors := l.cursors(indexes, listPage); ; before = ids[len(ids)-1] {
+		id, err := nextInAll(ctx, cursors, before)
+		if err != nil || id == "" {
+			return ids, err
+		}
+		ids = append(ids, id)
+	}
+}
+
+// cursors returns a cursor for each index, whose first page has that size.
+func (l *Ledger) cursors(indexes []Name, size int) []cursor {
+	cursors := make([]cursor, len(indexes))
+	for i, index := range indexes {
+		cursors[i] = cursor{store: l.store, index: index, size: size * pageStep}
+	}
+	return cursors
 }

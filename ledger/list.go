@@ -53,10 +53,7 @@ func (l *Ledger) List(ctx context.Context, f Filter) ([]Task, error) {
 	if f.Limit > 0 {
 		size = min(size, f.Limit)
 	}
-	var cursors []cursor
-	for _, index := range f.indexes() {
-		cursors = append(cursors, cursor{store: l.store, index: index, size: 4 * size})
-	}
+	cursors := l.cursors(f.indexes(), size)
 	found := []Task{}
 	for before := f.Before; ; {
 		var ids []TaskID

@@ -42,7 +42,7 @@ func (l *Ledger) Remove(ctx context.Context, ids ...TaskID) error {
 // remove also takes a task whose log is damaged. Verify finds what that leaves in an index.
 func (l *Ledger) remove(ctx context.Context, t Task) error {
 	v, err := l.readView(ctx, t.ID, ownOnly)
-	if err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrVersion) {
+	if err != nil && !damaged(err) {
 		return err
 	}
 	return l.store.Remove(ctx, t.ID, indexesOf(t, v))

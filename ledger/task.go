@@ -134,12 +134,13 @@ func (l Lane) check() error {
 // or steps back.
 var lastMicro atomic.Int64
 
-// newTaskID returns 11 digits of microseconds and 13 random ones, in base 32.
+// A TaskID is 11 digits of microseconds and 13 random ones, in base 32.
+const (
+	idDigits   = "0123456789abcdefghjkmnpqrstvwxyz"
+	timeDigits = 11
+)
+
 func newTaskID(at time.Time) TaskID {
-	const (
-		digits     = "0123456789abcdefghjkmnpqrstvwxyz"
-		timeDigits = 11
-	)
 	var micro int64
 	for {
 		last := lastMicro.Load()
@@ -148,16 +149,24 @@ func newTaskID(at time.Time) TaskID {
 			break
 		}
 	}
-	var id [24]byte
-	_, _ = rand.Read(id[timeDigits:]) // never fails
-	for i := range timeDigits {
-		id[timeDigits-1-i] = byte(micro >> (5 * i))
+	var random [13]byte
+	_, _ = rand.Read(random[:]) // never fails
+	for i, b := range random {
+		random[i] = idDigits[b%32]
 	}
-	for i, b := range id {
-		id[i] = digits[b%32]
-	}
-	return TaskID(id[:])
+	return timePrefix(micro) + TaskID(random[:])
 }
+
+func timePrefix(micro int64) TaskID {
+	var prefix [timeDigits]byte
+	for i := range timeDigits {
+		prefix[timeDigits-1-i] = idDigits[micro>>(5*i)&31]
+	}
+	return TaskID(prefix[:])
+}
+
+// firstIDAfter is above the IDs of the tasks that were created until at.
+func firstIDAfter(at time.Time) TaskID { return timePrefix(max(at.UnixMicro(), 0) + 1) }
 
 // now is the time as it reads back from a stored record.
 func now() time.Time { return time.Now().UTC() }
