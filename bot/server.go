@@ -38,6 +38,8 @@ const (
 type Server struct {
 	Engine *task.Engine
 	Secret []byte // of the webhooks
+	// Pages, if set, answers all but the webhooks and the health check.
+	Pages http.Handler
 	// Metrics, if set, is where GET /metrics is served.
 	Metrics net.Listener
 	// MirrorCap is how many bytes of mirrors are kept; 0 means DefaultMirrorCap.
@@ -57,6 +59,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /webhook", s.receive)
 	mux.HandleFunc("GET /healthz", s.health)
+	if s.Pages != nil {
+		mux.Handle("/", s.Pages)
+	}
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return serveHTTP(ctx, listener, mux) })

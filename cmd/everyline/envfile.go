@@ -15,7 +15,7 @@ import (
 
 // appCommands read the file of variables. The others do not, so that the App's GitHub never gets a token that a user
 // keeps for another.
-var appCommands = []string{"serve", "doctor", "runs", "setup"}
+var appCommands = []string{"serve", "doctor", "runs", "setup", "web"}
 
 // ownVariable matches what the file may set. Proxies and the like are read by libraries, from the process alone.
 var ownVariable = regexp.MustCompile(`^(EVERYLINE_|GITHUB_|OPENAI_|REDIS_URL$)`)

@@ -30,6 +30,7 @@ type commands struct {
 	agentCommands
 	Digest     digestCommand     `cmd:"" help:"Measure a change: totals, files by churn, and risks."`
 	Runs       runsCommand       `cmd:"" help:"Look at the tasks on the ledger."`
+	Web        webCommand        `cmd:"" help:"Look at the tasks in a browser."`
 	Setup      setupCommand      `cmd:"" help:"Register the GitHub App, and store its credentials."`
 	Serve      serveCommand      `cmd:"" help:"Run the GitHub App."`
 	Doctor     doctorCommand     `cmd:"" help:"Try what the App depends on, and say how to mend it."`

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"everyline/bot"
+	"everyline/bot/web"
 )
 
 // serverPatience is how long a request waits out the model's rate limit before its task goes back to the queue.
@@ -25,6 +26,9 @@ func (serveCommand) Run(p *process) error {
 		return err
 	}
 	p.log.Info("listening", "address", listener.Addr().String(), "github", server.Engine.Endpoints.Server, "model", server.Engine.Model.Model())
+	if !p.signIn(server).Complete() {
+		p.log.Warn("the run pages are closed; they need EVERYLINE_PUBLIC_URL, GITHUB_APP_CLIENT_ID and GITHUB_APP_CLIENT_SECRET")
+	}
 	if server.Metrics != nil {
 		p.log.Info("serving metrics", "address", server.Metrics.Addr().String())
 	}
@@ -47,6 +51,9 @@ func (p *process) newServer() (*bot.Server, net.Listener, error) {
 	}
 	if err := readSize(p.env, "EVERYLINE_MIRROR_CAP", &server.MirrorCap); err != nil {
 		return nil, nil, err
+	}
+	if server.Pages, err = web.Hosted(engine, p.signIn(server)); err != nil {
+		return nil, nil, usageError{err}
 	}
 	s.model.Patience = serverPatience
 	if err := p.equip(engine, s); err != nil {

@@ -1,0 +1,106 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"html"
+	"html/template"
+	"maps"
+	"slices"
+	"strings"
+
+	"everyline/bot/web/treemap"
+)
+
+// The map's measures, in the units of its drawing.
+const (
+	mapWidth, mapHeight = 1160, 280
+	letterWidth         = 6.4
+	captionHeight       = 18
+)
+
+// coverageMap is a whole change in one picture: a tile for each file, grouped by folder.
+type coverageMap struct {
+	Width, Height int
+	Drawing       template.HTML
+}
+
+type folder struct {
+	name   string
+	files  []reviewFile
+	weight float64
+}
+
+// weightOf keeps a file without changed lines on the map.
+func weightOf(f reviewFile) float64 { return float64(max(f.Churn(), 1)) }
+
+// foldersOf groups files by their first folder below the one that all share, heaviest first.
+func foldersOf(files []reviewFile) []*folder {
+	shared := ""
+	for i, f := range files {
+		if i == 0 {
+			shared = string(f.Path)
+		}
+		for shared != "" && !(strings.HasSuffix(shared, "/") && strings.HasPrefix(string(f.Path), shared)) {
+			shared = shared[:strings.LastIndex(strings.TrimSuffix(shared, "/"), "/")+1]
+		}
+	}
+	byName := map[string]*folder{}
+	for _, f := range files {
+		name := string(f.Path)[:len(shared)+strings.Index(string(f.Path)[len(shared):], "/")+1]
+		if byName[name] == nil {
+			byName[name] = &folder{name: name}
+		}
+		byName[name].files, byName[name].weight = append(byName[name].files, f), byName[name].weight+weightOf(f)
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b *folder) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.name, b.name)) })
+}
+
+// drawMap writes the SVG itself, which takes a tenth of a template's time for thousands of tiles.
+func drawMap(files []reviewFile) coverageMap {
+	var out strings.Builder
+	folders := foldersOf(files)
+	weights := make([]float64, len(folders))
+	for i, f := range folders {
+		weights[i] = f.weight
+	}
+	for i, box := range treemap.Divide(treemap.Box{W: mapWidth, H: mapHeight}, weights) {
+		group := folders[i]
+		slices.SortStableFunc(group.files, func(a, b reviewFile) int {
+			return cmp.Or(cmp.Compare(b.Churn(), a.Churn()), cmp.Compare(a.Path, b.Path))
+		})
+		var sizes []float64
+		for _, f := range group.files {
+			sizes = append(sizes, weightOf(f))
+		}
+		for j, tile := range treemap.Divide(box.Inset(2), sizes) {
+			drawTile(&out, tile.Inset(0.6), group.files[j])
+		}
+	}
+	return coverageMap{mapWidth, mapHeight, template.HTML(out.String())}
+}
+
+func drawTile(out *strings.Builder, b treemap.Box, f reviewFile) {
+	name := f.Path.String()
+	fmt.Fprintf(out, `<a href="%s" tabindex="-1"><rect class="%s" x="%.1f" y="%.1f" width="%.1f" height="%.1f"/><title>%s: %[2]s, +%[8]d −%[9]d</title>`,
+		html.EscapeString(f.URL), html.EscapeString(string(f.Shade)), b.X, b.Y, max(b.W, 0.1), max(b.H, 0.1), html.EscapeString(name), f.Additions, f.Deletions)
+	if room := int((b.W - 12) / letterWidth); room >= 6 && b.H >= captionHeight+2 {
+		fmt.Fprintf(out, `<text x="%.1f" y="%.1f">%s</text>`, b.X+6, b.Y+captionHeight-3, html.EscapeString(tail(name, room)))
+	}
+	if f.Findings > 0 {
+		fmt.Fprintf(out, `<circle cx="%.1f" cy="%.1f" r="4.5"/>`, b.X+b.W-min(9, b.W/2), b.Y+b.H-min(9, b.H/2))
+	}
+	out.WriteString("</a>")
+}
+
+// tail returns as much of a path's end as fits, in whole names if it can.
+func tail(path string, room int) string {
+	for len([]rune(path)) > room {
+		_, rest, found := strings.Cut(path, "/")
+		if !found {
+			return string([]rune(path)[:room-1]) + "…"
+		}
+		path = rest
+	}
+	return path
+}
