@@ -36,11 +36,57 @@ func (digestCommand) Help() string {
 func (runsListCommand) Help() string {
 	return examples(
 		"everyline runs list",
-		"everyline runs list --repo acme/shop --all --limit 0 --json")
+		"everyline runs list --repo acme/shop --all --limit 0 --json",
+		"everyline runs list --effect-state unknown    # what may or may not have been sent",
+		"everyline runs list --world fixture --outcome request_changes")
 }
 
 func (runsShowCommand) Help() string {
 	return examples("everyline runs show ID    # as printed by runs list")
+}
+
+func (runsTreeCommand) Help() string {
+	return "The rail on the left holds the effects, which no branch can undo.\n\n" + examples("everyline runs tree ID")
+}
+
+func (runsCompareCommand) Help() string {
+	return examples(
+		"everyline runs compare ID OTHER",
+		"everyline runs compare ID:3fa2b1c0 ID    # a checkpoint, as printed by runs tree")
+}
+
+func (runsMarkCommand) Help() string {
+	return "Any mark but retained also stops the task, and it sends nothing more. An invalid branch is never final or promoted, " +
+		"and that cannot be taken back. A retained one does not expire.\n\n" + examples(
+		`everyline runs mark ID invalid --label "ran on the wrong base"`,
+		"everyline runs mark ID retained")
+}
+
+func (runsExportCommand) Help() string {
+	return "What is left out, has expired or holds a credential is declared as a gap.\n\n" + examples(
+		"everyline runs export ID -o run.export",
+		"everyline runs export ID -o run.export --include artifacts,transcripts    # enough to replay it",
+		"everyline runs export ID -o run.export --include none")
+}
+
+func (runsImportCommand) Help() string {
+	return "All of the archive is added, or none. Imported tasks never run, and no live task uses what they hold.\n\n" + examples(
+		"everyline runs import run.export",
+		"REDIS_URL=redis://localhost everyline runs import run.export --max-size 1GiB")
+}
+
+func (runsVerifyCommand) Help() string {
+	return "It may run while the server does. It ends with status 3 if it finds a problem; an orphan is none.\n\n" + examples(
+		"everyline runs verify",
+		"everyline runs verify --rebuild")
+}
+
+func (runsGCCommand) Help() string {
+	return "Checkpoints of workspaces last 7 days, transcripts 30, artifacts 90, and an experiment's data 7. Nothing goes that an " +
+		"unfinished task, an undelivered candidate or an unresolved effect needs. serve does this every hour.\n\n" + examples(
+		"everyline runs gc --dry-run",
+		"everyline runs gc --checkpoints    # when the ledger is full",
+		"everyline runs gc --older-than 72h")
 }
 
 func (setupCommand) Help() string {

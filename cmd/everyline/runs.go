@@ -11,17 +11,23 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"everyline/agents"
-	"everyline/agents/coding"
-	"everyline/agents/report"
+	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/digest"
 	"everyline/ledger"
 )
 
 type runsCommand struct {
-	List runsListCommand `cmd:"" help:"List tasks, newest first."`
-	Show runsShowCommand `cmd:"" help:"Show what a task read, decided and sent."`
+	List    runsListCommand    `cmd:"" help:"List tasks, newest first."`
+	Show    runsShowCommand    `cmd:"" help:"Show what a task read, decided and sent."`
+	Tree    runsTreeCommand    `cmd:"" help:"Draw a task's branches, with their effects and cost."`
+	Compare runsCompareCommand `cmd:"" help:"Compare two branches, from where they part."`
 	branchCommands
+	Mark   runsMarkCommand   `cmd:"" help:"Mark a branch as abandoned, superseded, invalid or retained."`
+	Export runsExportCommand `cmd:"" help:"Write a task's tree to an archive, without credentials."`
+	Import runsImportCommand `cmd:"" help:"Verify an archive, and add it to the ledger as history."`
+	Verify runsVerifyCommand `cmd:"" help:"Check every digest, edge and index of the ledger."`
+	GC     runsGCCommand     `cmd:"" name:"gc" help:"Expire old transcripts, checkpoints and artifacts."`
 }
 
 func (p *process) onlyLedger() (*ledger.Ledger, error) {
@@ -32,11 +38,51 @@ func (p *process) onlyLedger() (*ledger.Ledger, error) {
 	return p.openLedger(s)
 }
 
+// unknownTask makes a task or checkpoint that the ledger lacks a mistake of usage.
+func unknownTask(err error) error {
+	if errors.Is(err, ledger.ErrNotFound) {
+		return usageError{fmt.Errorf("%w; see everyline runs list", err)}
+	}
+	return err
+}
+
 type runsListCommand struct {
-	Repo  string `placeholder:"OWNER/NAME" help:"Only this repository's tasks."`
-	All   bool   `help:"Also the events and comments that called for nothing."`
-	Limit uint   `default:"50" help:"The most tasks to list; 0 for all."`
-	JSON  bool   `help:"Print JSON."`
+	Repo        string         `placeholder:"OWNER/NAME" help:"Only this repository's tasks."`
+	Status      *ledger.Status `enum:"queued,running,waiting,done,interrupted" help:"Only tasks that are one of: ${enum}."`
+	Outcome     ledger.Outcome `placeholder:"WORD" help:"Only tasks that ended so, such as request_changes or refused."`
+	World       *ledger.World  `enum:"live,fixture" help:"Only tasks of one world: ${enum}."`
+	Goal        string         `placeholder:"REVISION" help:"Only tasks that had this goal revision, as runs show --json gives it."`
+	Model       string         `placeholder:"NAME" help:"Only tasks that used this model, as runs tree gives it."`
+	Artifact    string         `placeholder:"ID" help:"Only tasks with this candidate, or with this commit or tree as their workspace."`
+	Policy      string         `placeholder:"OUTCOME" help:"Only tasks with this policy outcome."`
+	Effect      ledger.Key     `placeholder:"KEY" help:"Only the branches that touch this effect."`
+	EffectState *ledger.State  `enum:"unknown,rejected,confirmed" help:"Only tasks with an effect in one state: ${enum}."`
+	Before      ledger.TaskID  `placeholder:"ID" help:"Go on after this task, the last of an earlier page."`
+	All         bool           `help:"Also the events and comments that called for nothing."`
+	Limit       uint           `default:"50" help:"The most tasks to list; 0 for all."`
+	JSON        bool           `help:"Print JSON."`
+}
+
+func (c runsListCommand) filter() ledger.Filter {
+	return ledger.Filter{
+		Repo: c.repo(), Status: orZero(c.Status), Outcome: c.Outcome, World: orZero(c.World), Goal: c.Goal, Model: c.Model,
+		Artifact: c.Artifact, PolicyOutcome: c.Policy, Effect: c.Effect, EffectState: orZero(c.EffectState), Before: c.Before, Limit: 200,
+	}
+}
+
+// repo folds the case of a name on GitHub, and leaves that of a checkout's path.
+func (c runsListCommand) repo() string {
+	if strings.HasPrefix(c.Repo, "/") {
+		return c.Repo
+	}
+	return strings.ToLower(c.Repo)
+}
+
+func orZero[T ~string](flag *T) T {
+	if flag == nil {
+		return ""
+	}
+	return *flag
 }
 
 func (c runsListCommand) Run(p *process) error {
@@ -45,13 +91,13 @@ func (c runsListCommand) Run(p *process) error {
 		return err
 	}
 	tasks := []ledger.Task{}
-	for filter := (ledger.Filter{Repo: strings.ToLower(c.Repo), Limit: 200}); c.Limit == 0 || len(tasks) < int(c.Limit); {
+	for filter := c.filter(); c.Limit == 0 || len(tasks) < int(c.Limit); {
 		page, err := book.List(p.ctx, filter)
 		if err != nil {
 			return err
 		}
 		for _, t := range page {
-			if filter.Before = t.ID; (c.All || t.Outcome != task.Ignored) && (c.Limit == 0 || len(tasks) < int(c.Limit)) {
+			if filter.Before = t.ID; (c.All || c.Outcome != "" || t.Outcome != task.Ignored) && (c.Limit == 0 || len(tasks) < int(c.Limit)) {
 				tasks = append(tasks, t)
 			}
 		}
@@ -63,13 +109,18 @@ func (c runsListCommand) Run(p *process) error {
 		return writeJSON(p.stdout, tasks)
 	}
 	if len(tasks) == 0 {
-		fmt.Fprintln(p.stderr, "No tasks yet.")
+		message := "No task matches."
+		if c.filter() == (runsListCommand{}).filter() {
+			message = "No tasks yet."
+		}
+		fmt.Fprintln(p.stderr, message)
 		return nil
 	}
+	paint := p.terminal().paint
 	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TASK\tKIND\tSUBJECT\tSTATE\tTOKENS\tSTARTED")
 	for _, t := range tasks {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.ID, t.Kind, p.terminal().paint(string(t.Subject)), stateOf(t), humanize.Comma(t.Spent), humanize.Time(t.Created))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", t.ID, paint(string(t.Kind)), paint(string(t.Subject)), paint(labelledState(t)), humanize.Comma(t.Spent), humanize.Time(t.Created))
 	}
 	return table.Flush()
 }
@@ -81,67 +132,28 @@ func stateOf(t ledger.Task) string {
 	return cmp.Or(string(t.Outcome), string(t.Status))
 }
 
+// labelledState never lets a fixture, an import or a marked branch pass for live work.
+func labelledState(t ledger.Task) string {
+	var labels []string
+	if t.World == ledger.Fixture {
+		labels = append(labels, "fixture")
+	}
+	if !t.Imported.IsZero() {
+		labels = append(labels, "imported")
+	}
+	if t.Standing() != "" {
+		labels = append(labels, string(t.Standing()))
+	}
+	if len(labels) == 0 {
+		return stateOf(t)
+	}
+	return fmt.Sprintf("%s [%s]", stateOf(t), strings.Join(labels, ", "))
+}
+
 type runsShowCommand struct {
 	ID    ledger.TaskID `arg:"" help:"The task."`
 	Patch bool          `help:"Print only its candidate's patch."`
 	JSON  bool          `help:"Print JSON."`
-}
-
-// taskAccount is a task with what its log holds.
-type taskAccount struct {
-	ledger.Task
-	Checkpoints []ledger.Checkpoint  `json:"checkpoints"`
-	Digests     []digest.Report      `json:"digests"`
-	Receipts    []agents.Receipt     `json:"receipts"`
-	Effects     []ledger.EffectState `json:"effects"`
-	Setbacks    []task.Setback       `json:"setbacks,omitempty"`
-	Description *report.Description  `json:"description,omitempty"`
-	Candidate   *task.Candidate      `json:"candidate,omitempty"`
-	Review      *report.Review       `json:"review,omitempty"`
-}
-
-func accountOf(h ledger.History) (taskAccount, error) {
-	account := taskAccount{Task: h.Task, Checkpoints: h.Checkpoints, Effects: h.Effects}
-	stored, badDigests := task.DigestReports.In(h.Events)
-	for _, data := range stored {
-		parsed, err := digest.ParseReport(data)
-		if err != nil {
-			parsed.Reason = err.Error()
-		}
-		account.Digests = append(account.Digests, parsed)
-	}
-	var badResults, badDescriptions, badCandidates, badReceipts, badSetbacks error
-	account.Review, badResults = latest(task.Results, h.Events)
-	account.Description, badDescriptions = latest(task.Descriptions, h.Events)
-	account.Candidate, badCandidates = latest(task.Candidates, h.Events)
-	account.Receipts, badReceipts = task.Receipts.In(h.Events)
-	account.Setbacks, badSetbacks = task.Setbacks.In(h.Events)
-	return account, errors.Join(badDigests, badResults, badDescriptions, badCandidates, badReceipts, badSetbacks)
-}
-
-func latest[T any](topic ledger.Topic[T], events []ledger.Event) (*T, error) {
-	values, err := topic.In(events)
-	if len(values) == 0 {
-		return nil, err
-	}
-	return &values[len(values)-1], err
-}
-
-// patch prints a candidate's patch: as it is into a file or a pipe, and disarmed on a terminal.
-func (p *process) patch(c *task.Candidate, events []ledger.Event) error {
-	contents, err := latest(task.CandidateContents, events)
-	switch {
-	case err != nil:
-		return err
-	case c == nil || contents == nil:
-		return errors.New("the task has no patch")
-	case c.Status == coding.Quarantined:
-		return errors.New("the candidate is quarantined, and is not shown")
-	case isTerminal(p.stdout):
-		contents.Patch = []byte(p.terminal().paint(string(contents.Patch)))
-	}
-	_, err = p.stdout.Write(contents.Patch)
-	return err
 }
 
 func (c runsShowCommand) Run(p *process) error {
@@ -149,63 +161,62 @@ func (c runsShowCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	history, err := book.History(p.ctx, c.ID)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return misuse(fmt.Sprintf("there is no task %q; see everyline runs list", c.ID))
-	}
-	if err != nil {
-		return err
-	}
-	account, err := accountOf(history)
-	if err != nil {
-		return err
-	}
-	if c.Patch {
-		return p.patch(account.Candidate, history.Events)
-	}
-	if c.JSON {
+	account, err := runs.AccountOf(p.ctx, book, c.ID)
+	switch {
+	case err != nil:
+		return unknownTask(err)
+	case c.Patch:
+		return p.patch(book, account)
+	case c.JSON:
 		return writeJSON(p.stdout, account)
 	}
 	p.terminal().account(account)
 	return nil
 }
 
-func (t terminal) account(a taskAccount) {
-	t.line(t.bold(fmt.Sprintf("%s of %s: %s", a.Kind, a.Subject, stateOf(a.Task))), t.faint(a.Created.Local().Format(time.DateTime)))
+// patch prints a candidate's patch: as it is into a file or a pipe, and disarmed on a terminal.
+func (p *process) patch(book *ledger.Ledger, a runs.Account) error {
+	patch, err := a.Patch(p.ctx, book)
+	if err != nil {
+		return err
+	}
+	if isTerminal(p.stdout) {
+		patch = []byte(p.terminal().paint(string(patch)))
+	}
+	_, err = p.stdout.Write(patch)
+	return err
+}
+
+func (t terminal) titled(title string, rows []string) {
+	if len(rows) > 0 {
+		t.line("\n" + t.bold(title))
+		t.indented(strings.Join(rows, "\n"))
+	}
+}
+
+func (t terminal) account(a runs.Account) {
+	t.line(t.bold(fmt.Sprintf("%s of %s: %s", a.Kind, a.Subject, labelledState(a.Task))), t.faint(a.Created.Local().Format(time.DateTime)))
 	if a.Predecessor != "" {
-		t.line("Follows", string(a.Predecessor))
+		t.line("Follows", t.paint(string(a.Predecessor)))
 	}
-	section := func(title string, rows []string) {
-		if len(rows) > 0 {
-			t.line("\n" + t.bold(title))
-			t.indented(strings.Join(rows, "\n"))
-		}
+	if a.Marked(ledger.Invalid) {
+		t.line(t.warn("This branch is marked invalid: its results are not final."))
 	}
-	section("Path", rowsOf(a.Checkpoints, func(c ledger.Checkpoint) string {
-		return fmt.Sprintf("%s  %-9s %s", c.At.Local().Format(time.TimeOnly), c.Edge, c.Reason)
-	}))
-	section("Digests", rowsOf(a.Digests, func(r digest.Report) string {
-		kind := "incremental"
-		if !r.Complete {
-			return "incomplete: " + r.Reason
-		} else if r.Canonical() {
-			kind = "canonical"
+	if a.FinalTask != "" && !a.Final {
+		t.line("The final account is that of task", string(a.FinalTask))
+	}
+	t.titled("Branch", branchRows(a.Node))
+	t.titled("Path", pathRows(a.Path))
+	t.titled("Digests", rowsOf(a.Digests, digestRow))
+	t.titled("Conversations", rowsOf(a.Receipts, receiptRow))
+	t.titled("Effects", rowsOf(a.Effects, func(e ledger.EffectState) string {
+		if e.Task != a.ID {
+			return effectRow(e) + ", by task " + string(e.Task)
 		}
-		return fmt.Sprintf("%s..%s  %s, %s", r.Range.Base.Short(), r.Range.Head.Short(), r.Totals, kind)
+		return effectRow(e)
 	}))
-	section("Conversations", rowsOf(a.Receipts, func(r agents.Receipt) string {
-		cost := fmt.Sprintf("%s, %s tokens", digest.Count(len(r.Turns), "turn"), humanize.Comma(r.Usage.Total()))
-		if r.Divided {
-			cost = "too much at once; divided"
-		} else if r.Reused {
-			cost = "reused"
-		}
-		return r.Label + ": " + cost
-	}))
-	section("Effects", rowsOf(a.Effects, func(e ledger.EffectState) string {
-		return fmt.Sprintf("%-9s %s: %s (%s)", e.State, e.Kind, e.Detail, digest.Count(e.Attempts, "attempt"))
-	}))
-	section("Errors", rowsOf(a.Setbacks, func(s task.Setback) string { return s.Error }))
+	t.titled("Errors", rowsOf(a.Setbacks, func(s task.Setback) string { return s.Error }))
+	t.titled("Gaps", rowsOf(a.Gaps, gapRow))
 	if a.Description != nil {
 		t.line("\n" + t.bold(a.Description.Title) + "\n" + t.paint(a.Description.Summary))
 	}
@@ -217,6 +228,40 @@ func (t terminal) account(a taskAccount) {
 		t.line()
 		t.review(*a.Review)
 	}
+}
+
+func pathRows(path []runs.Step) []string {
+	var rows []string
+	for i, step := range path {
+		if path[0].Task != path[len(path)-1].Task && (i == 0 || path[i-1].Task != step.Task) {
+			rows = append(rows, fmt.Sprintf("task %s (%s)", step.Task, step.World))
+		}
+		rows = append(rows, step.At.Local().Format(time.TimeOnly)+"  "+checkpointRow(step.Checkpoint))
+		for _, other := range step.Others {
+			rows = append(rows, "          ↳ another path: task "+string(other))
+		}
+	}
+	return rows
+}
+
+func digestRow(r digest.Report) string {
+	kind := "incremental"
+	if !r.Complete {
+		return "incomplete: " + r.Reason
+	} else if r.Canonical() {
+		kind = "canonical"
+	}
+	return fmt.Sprintf("%s..%s  %s, %s", r.Range.Base.Short(), r.Range.Head.Short(), r.Totals, kind)
+}
+
+func receiptRow(r agents.Receipt) string {
+	cost := fmt.Sprintf("%s, %s tokens", digest.Count(len(r.Turns), "turn"), humanize.Comma(r.Usage.Total()))
+	if r.Divided {
+		cost = "too much at once; divided"
+	} else if r.Reused {
+		cost = "reused"
+	}
+	return r.Label + ": " + cost
 }
 
 func rowsOf[T any](items []T, row func(T) string) []string {
