@@ -61,6 +61,13 @@ func (f *faultyStore) Swap(ctx context.Context, name ledger.Name, old, data []by
 	return f.Store.Swap(ctx, name, old, data)
 }
 
+func (f *faultyStore) Amend(ctx context.Context, a ledger.Amendment) error {
+	if f.repeat.Load() {
+		_ = f.Store.Amend(ctx, a)
+	}
+	return f.Store.Amend(ctx, a)
+}
+
 func (f *faultyStore) Commit(ctx context.Context, c ledger.Commit) (string, error) {
 	c.Serial *= 2 // leaves the odd serials to expire
 	f.commits.Add(1)

@@ -28,6 +28,7 @@ type Connect func(ctx context.Context) (ledger.Store, error)
 func Run(t *testing.T, open Open) {
 	for _, group := range [][]contract{
 		queueContracts, leaseContracts, eventContracts, budgetContracts, effectContracts, faultContracts, removalContracts,
+		treeContracts, retentionContracts,
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) {
@@ -39,6 +40,10 @@ func Run(t *testing.T, open Open) {
 	t.Run("random histories", func(t *testing.T) {
 		t.Parallel()
 		randomHistories(t, open)
+	})
+	t.Run("random trees", func(t *testing.T) {
+		t.Parallel()
+		randomTrees(t, open)
 	})
 }
 
