@@ -39,7 +39,7 @@ MISSING = $(if $(call has,redis-server),,redis) $(if $(call has,fish),,fish) \
 	$(if $(call has,chromium /Applications/*Chrom*.app/Contents/MacOS/*),,google-chrome)
 INSTALL = brew install
 else
-MISSING = $(if $(call has,redis-server),,redis-server) $(if $(call has,bwrap),,bubblewrap) \
+MISSING = $(if $(call has,redis-server),,redis-server) $(if $(call has,bwrap),,bubblewrap) $(if $(call has,pdftoppm),,poppler-utils) \
 	$(if $(call has,chromium chromium-browser google-chrome),,chromium) $(if $(call has,zsh),,zsh) $(if $(call has,fish),,fish)
 INSTALL = $(SUDO) apt-get update -qq && $(SUDO) apt-get install -y -qq --no-install-recommends
 endif

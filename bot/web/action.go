@@ -24,7 +24,7 @@ func (v visit) action(rec *record, verb, text string, path digest.Path) *action 
 	if path != "" {
 		query.Set("path", string(path))
 	}
-	return &action{text, v.root + pageOf(rec.Task.ID) + "/" + verb + "?" + query.Encode()}
+	return &action{text, v.root + pageOf(rec.ID) + "/" + verb + "?" + query.Encode()}
 }
 
 // inCheckout reports whether the task ran in a checkout of this machine's. An archive's word for that does not count.
@@ -37,7 +37,7 @@ func (rec *record) live() bool { return rec.World == ledger.Live && rec.Imported
 
 // undelivered reports whether the task has left its candidate for a person to decide on.
 func (rec *record) undelivered() bool {
-	return rec.Task.Status.Ended() && rec.live() && rec.Task.Outcome != task.Delivered && rec.Task.Outcome != task.Done
+	return rec.Status.Ended() && rec.live() && rec.Outcome != task.Delivered && rec.Outcome != task.Done
 }
 
 func notDone(status int, text string) *problem {
@@ -88,7 +88,7 @@ func (v visit) submit(rec *record, kind ledger.Kind, path digest.Path) error {
 	request := task.Request{
 		Installation: rec.request.Installation, Pull: rec.request.Pull, OnPull: rec.request.OnPull, Sender: v.Login, Text: string(rec.Candidate.ID), Path: path,
 	}
-	key := ledger.Key("page/" + string(v.Login) + "/" + string(rec.Task.ID) + "/" + render.Fingerprint(v.r.URL.RequestURI()))
+	key := ledger.Key("page/" + string(v.Login) + "/" + string(rec.ID) + "/" + render.Fingerprint(v.r.URL.RequestURI()))
 	submitted, _, err := v.engine.Submit(v.ctx(), key, kind, request)
 	if err != nil {
 		return err
@@ -98,7 +98,7 @@ func (v visit) submit(rec *record, kind ledger.Kind, path digest.Path) error {
 
 // revertInCheckout makes the descendant here and now, under the rules that the candidate was made under.
 func (v visit) revertInCheckout(rec *record, path digest.Path) error {
-	checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, rec.Task.Repo, v.engine.Environ)
+	checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, rec.Repo, v.engine.Environ)
 	if err != nil {
 		return notDone(http.StatusConflict, "The checkout is not on this machine any more.")
 	}
@@ -107,7 +107,7 @@ func (v visit) revertInCheckout(rec *record, path digest.Path) error {
 	if err != nil {
 		return err
 	}
-	at := task.Workplace{Checkout: checkout, Name: rec.Task.Repo, Head: pinned.Range.Head, Trusted: rec.Candidate.Assignment.Trusted}
+	at := task.Workplace{Checkout: checkout, Name: rec.Repo, Head: pinned.Range.Head, Trusted: rec.Candidate.Assignment.Trusted}
 	result, err := v.engine.Revert(v.ctx(), at, rec.Candidate.ID, path)
 	switch {
 	case err != nil:

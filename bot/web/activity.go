@@ -67,7 +67,7 @@ func (v visit) activity(rec *record) error {
 		switch {
 		case before > 0 && event.Seq >= before || page.Earlier != "":
 		case len(page.Steps) == mostSteps:
-			page.Earlier = fmt.Sprintf("%s%s/activity?before=%d", v.root, pageOf(rec.Task.ID), event.Seq+1)
+			page.Earlier = fmt.Sprintf("%s%s/activity?before=%d", v.root, pageOf(rec.ID), event.Seq+1)
 		case event.Type == ledger.EventCheckpoint:
 			c := rec.Checkpoints[checkpoints]
 			page.Steps = append(page.Steps, step{Seq: event.Seq, At: event.At, Tone: neutral, Label: string(c.Edge), Text: v.line(c.Reason)})
@@ -84,7 +84,7 @@ func (v visit) activity(rec *record) error {
 		return err
 	}
 	for _, e := range effects {
-		shown := effect{EffectState: e, URL: v.onGitHub(postingOf(e).URL)}
+		shown := effect{EffectState: e, URL: v.onGitHub(cmp.Or(postingOf(e).URL, e.Detail))}
 		if e.Task == rec.ID {
 			shown.Failures = failures[e.Key]
 		}
@@ -102,7 +102,7 @@ func (v visit) activity(rec *record) error {
 
 // stepOf words an event. One that a reader has no use for gets no label.
 func (v visit) stepOf(rec *record, event ledger.Event) step {
-	more := fmt.Sprintf("%s%s/steps/%d", v.root, pageOf(rec.Task.ID), event.Seq)
+	more := fmt.Sprintf("%s%s/steps/%d", v.root, pageOf(rec.ID), event.Seq)
 	if turn := valueOf(task.Turns, event); turn != nil && len(turn.Exchange) > 0 {
 		if rec.withheld {
 			return step{Tone: busy, Label: "turn", Text: "withheld"}
@@ -140,6 +140,9 @@ func (v visit) turnStep(turn coding.Turn, more string) step {
 		return s
 	}
 	s.Label, s.Text, s.Code = v.line(said.Calls[0].Name), v.line(gist(said.Calls[0].Arguments)), true
+	if strings.HasPrefix(s.Label, "submit_") {
+		s.Label, s.Code = "submit", false
+	}
 	if len(said.Calls) > 1 {
 		s.Aside = digest.Count(len(said.Calls)-1, "more call") + " · " + s.Aside
 	}
@@ -238,5 +241,5 @@ func (v visit) step(rec *record) error {
 	} else {
 		return errNotFound
 	}
-	return show(v, v.frame(rec, "Activity"), "step", slices.DeleteFunc(parts, func(u utterance) bool { return u.Text == "" }))
+	return show(v, v.frame(rec, "Activity"), "step", slices.DeleteFunc(parts, func(u utterance) bool { return u.Text == "" || u.Text == "[]" }))
 }

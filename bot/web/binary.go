@@ -44,7 +44,7 @@ func derivation(s *source) string {
 
 func (v visit) pictureURL(rec *record, s *source, view string, page int) string {
 	query := url.Values{"path": {string(s.Path)}, "of": {derivation(s)}, "view": {view}, "page": {strconv.Itoa(page)}}
-	return v.root + pageOf(rec.Task.ID) + "/picture?" + query.Encode()
+	return v.root + pageOf(rec.ID) + "/picture?" + query.Encode()
 }
 
 func (v visit) poppler() preview.Poppler {
@@ -102,7 +102,7 @@ func (v visit) whyNoDocument(err error) string {
 		return "PDFs are opened only in the sandbox. " + unavailable.Cause
 	case errors.Is(err, preview.ErrNoPoppler):
 		return "To see its outline and pages, install poppler-utils where everyline runs."
-	case !errors.Is(err, preview.ErrUnfit):
+	case !errors.Is(err, preview.ErrUnfit) && v.ctx().Err() == nil:
 		v.engine.Log.Warn("a PDF could not be previewed", "error", err)
 	}
 	return "It could not be read as a PDF."

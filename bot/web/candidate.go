@@ -33,8 +33,21 @@ type candidatePage struct {
 }
 
 type section struct {
-	render.Section
-	More int
+	Title string
+	Facts []fact
+	More  int
+}
+
+// fact has the command that caused it apart, as that can be long.
+type fact struct{ Subject, Text, Cause string }
+
+func sectionOf(s render.Section) section {
+	shown := section{Title: s.Title, More: max(len(s.Facts)-mostFacts, 0)}
+	for _, f := range s.Facts[:len(s.Facts)-shown.More] {
+		text, cause, _ := strings.Cut(f.Text, "; after: ")
+		shown.Facts = append(shown.Facts, fact{f.Subject, text, cause})
+	}
+	return shown
 }
 
 type role struct {
@@ -53,7 +66,7 @@ var apart = []string{"Environment", "Left out"}
 
 func (v visit) candidate(rec *record) error {
 	c := rec.Candidate
-	page := candidatePage{Candidate: c, Quarantined: quarantined(c.Result), View: v.viewOptions(), Patch: v.root + pageOf(rec.Task.ID) + "/patch"}
+	page := candidatePage{Candidate: c, Quarantined: quarantined(c.Result), View: v.viewOptions(), Patch: v.root + pageOf(rec.ID) + "/patch"}
 	sections := render.Attention(c.Result)
 	if page.Quarantined {
 		sections = sections[:min(len(sections), 1)]
@@ -61,15 +74,14 @@ func (v visit) candidate(rec *record) error {
 		sections, page.Roles = slices.Concat(doubts(c.Result), sections), v.roles(rec)
 	}
 	for _, s := range sections {
-		shown := section{render.Section{Title: s.Title, Facts: s.Facts[:min(len(s.Facts), mostFacts)]}, max(len(s.Facts)-mostFacts, 0)}
 		if slices.Contains(apart, s.Title) {
-			page.Apart = append(page.Apart, shown)
+			page.Apart = append(page.Apart, sectionOf(s))
 		} else {
-			page.Attention = append(page.Attention, shown)
+			page.Attention = append(page.Attention, sectionOf(s))
 		}
 	}
 	if v.pullOf(rec) != 0 && v.client(rec) != nil {
-		page.Comments = v.root + pageOf(rec.Task.ID) + "/comments"
+		page.Comments = v.root + pageOf(rec.ID) + "/comments"
 	}
 	var err error
 	if page.Later, err = v.successor(rec.Task); err != nil {
@@ -78,7 +90,7 @@ func (v visit) candidate(rec *record) error {
 	switch {
 	case c.Status != coding.Ready || page.Quarantined || !rec.undelivered():
 	case rec.inCheckout():
-		page.Command, page.Where = "everyline apply "+string(c.ID), "To take it, run this in "+digest.Visible(rec.Task.Repo)
+		page.Command, page.Where = "everyline apply "+string(c.ID), "To take it, run this in "+digest.Visible(rec.Repo)
 	case v.Login != "":
 		page.Approve = v.action(rec, "approve", "Approve and push", "")
 	default:
@@ -176,8 +188,8 @@ func (v visit) contents(rec *record) (task.Contents, error) {
 	}
 	return rec.contents.get(func() (task.Contents, error) {
 		events := rec.Events
-		if c.Task != rec.Task.ID {
-			if maker, err := v.engine.Ledger.History(v.ctx(), c.Task); err == nil && maker.Task.Repo == rec.Task.Repo {
+		if c.Task != rec.ID {
+			if maker, err := v.engine.Ledger.History(v.ctx(), c.Task); err == nil && maker.Task.Repo == rec.Repo {
 				events = slices.Concat(maker.Events, events)
 			}
 		}

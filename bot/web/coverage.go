@@ -8,15 +8,17 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"everyline/bot/web/treemap"
+	"everyline/digest"
 )
 
 // The map's measures, in the units of its drawing.
 const (
 	mapWidth, mapHeight = 1160, 280
-	letterWidth         = 6.4
-	captionHeight       = 18
+	letterWidth         = 5.8
+	captionHeight       = 15
 )
 
 // coverageMap is a whole change in one picture: a tile for each file, grouped by folder.
@@ -41,7 +43,7 @@ func foldersOf(files []reviewFile) []*folder {
 		if i == 0 {
 			shared = string(f.Path)
 		}
-		for shared != "" && !(strings.HasSuffix(shared, "/") && strings.HasPrefix(string(f.Path), shared)) {
+		for shared != "" && (!strings.HasSuffix(shared, "/") || !strings.HasPrefix(string(f.Path), shared)) {
 			shared = shared[:strings.LastIndex(strings.TrimSuffix(shared, "/"), "/")+1]
 		}
 	}
@@ -56,7 +58,7 @@ func foldersOf(files []reviewFile) []*folder {
 	return slices.SortedFunc(maps.Values(byName), func(a, b *folder) int { return cmp.Or(cmp.Compare(b.weight, a.weight), cmp.Compare(a.name, b.name)) })
 }
 
-// drawMap writes the SVG itself, which takes a tenth of a template's time for thousands of tiles.
+// drawMap writes the SVG itself, as a template is slow for thousands of tiles.
 func drawMap(files []reviewFile) coverageMap {
 	var out strings.Builder
 	folders := foldersOf(files)
@@ -84,23 +86,26 @@ func drawTile(out *strings.Builder, b treemap.Box, f reviewFile) {
 	name := f.Path.String()
 	fmt.Fprintf(out, `<a href="%s" tabindex="-1"><rect class="%s" x="%.1f" y="%.1f" width="%.1f" height="%.1f"/><title>%s: %[2]s, +%[8]d −%[9]d</title>`,
 		html.EscapeString(f.URL), html.EscapeString(string(f.Shade)), b.X, b.Y, max(b.W, 0.1), max(b.H, 0.1), html.EscapeString(name), f.Additions, f.Deletions)
-	if room := int((b.W - 12) / letterWidth); room >= 6 && b.H >= captionHeight+2 {
-		fmt.Fprintf(out, `<text x="%.1f" y="%.1f">%s</text>`, b.X+6, b.Y+captionHeight-3, html.EscapeString(tail(name, room)))
+	room := int((b.W - 10) / letterWidth)
+	if base := tail(f.Path.Base(), room); base != "" && b.H >= captionHeight+4 {
+		fmt.Fprintf(out, `<text x="%.1f" y="%.1f">%s</text>`, b.X+6, b.Y+captionHeight, html.EscapeString(base))
+		if dir := tail(string(f.Path.Dir()), room); dir != "." && b.H >= 2*captionHeight+4 {
+			fmt.Fprintf(out, `<text class="folder" x="%.1f" y="%.1f">%s</text>`, b.X+6, b.Y+2*captionHeight-2, html.EscapeString(dir))
+		}
 	}
-	if f.Findings > 0 {
-		fmt.Fprintf(out, `<circle cx="%.1f" cy="%.1f" r="4.5"/>`, b.X+b.W-min(9, b.W/2), b.Y+b.H-min(9, b.H/2))
+	if f.Findings > 0 { // a line's cap stays round when the map is stretched
+		fmt.Fprintf(out, `<path class="flag" d="M%.1f %.1fh.01"/>`, b.X+b.W-min(14, b.W/2), b.Y+b.H-min(11, b.H/2))
 	}
 	out.WriteString("</a>")
 }
 
-// tail returns as much of a path's end as fits, in whole names if it can.
+// tail returns as many of a path's last names as fit, which may be none.
 func tail(path string, room int) string {
-	for len([]rune(path)) > room {
-		_, rest, found := strings.Cut(path, "/")
-		if !found {
-			return string([]rune(path)[:room-1]) + "…"
-		}
-		path = rest
+	for path != "" && utf8.RuneCountInString(digest.Path(path).String()) > room {
+		_, path, _ = strings.Cut(path, "/")
 	}
-	return path
+	if path == "" {
+		return ""
+	}
+	return digest.Path(path).String()
 }

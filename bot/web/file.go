@@ -32,7 +32,7 @@ func (v visit) viewOptions() viewOptions {
 }
 
 func (v visit) fileURL(rec *record, path digest.Path) string {
-	address := v.root + pageOf(rec.Task.ID) + "/file?path=" + url.QueryEscape(string(path))
+	address := v.root + pageOf(rec.ID) + "/file?path=" + url.QueryEscape(string(path))
 	if v.r.URL.RawQuery == "" {
 		return address
 	}
@@ -101,7 +101,7 @@ func (v visit) filePage(rec *record) (page filePage, err error) {
 		return page, err
 	}
 	if rec.Candidate != nil {
-		page.Patch = v.root + pageOf(rec.Task.ID) + "/patch"
+		page.Patch = v.root + pageOf(rec.ID) + "/patch"
 	}
 	if rec.Candidate != nil && rec.undelivered() && (rec.inCheckout() || v.Login != "") && v.offset() == 0 {
 		page.Revert = v.action(rec, "revert", "Revert this file", page.Path)

@@ -74,12 +74,7 @@ func (v visit) tasks() error {
 			return err
 		}
 		for _, t := range batch {
-			if filter.Before = t.ID; t.Outcome == task.Ignored && !page.All || len(page.Tasks) > tasksPerPage {
-				continue
-			}
-			if allowed, err := v.guard.mayRead(v.ctx(), v.visitor, t); err != nil {
-				return err
-			} else if allowed {
+			if filter.Before = t.ID; (t.Outcome != task.Ignored || page.All) && len(page.Tasks) <= tasksPerPage && v.mayRead(t) {
 				page.Tasks = append(page.Tasks, t)
 			}
 		}

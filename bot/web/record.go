@@ -100,7 +100,7 @@ func (c *recordCache) find(t ledger.Task) *record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, rec := range c.held {
-		if rec.Task.ID == t.ID && versionOf(rec.Task) == versionOf(t) {
+		if rec.ID == t.ID && versionOf(rec.Task) == versionOf(t) {
 			return rec
 		}
 	}
@@ -108,7 +108,7 @@ func (c *recordCache) find(t ledger.Task) *record {
 }
 
 func (c *recordCache) add(rec *record) {
-	id, version := rec.Task.ID, versionOf(rec.Task)
+	id, version := rec.ID, versionOf(rec.Task)
 	time.AfterFunc(recordLife, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()

@@ -137,7 +137,7 @@ func (v visit) review(rec *record) error {
 		files[i] = reviewFile{f, shade(f.Disposition), flagged[f.Path], v.fileURL(rec, f.Path)}
 		if f.Disposition == report.Read && f.Reused {
 			files[i].Shade = reused
-		} else if f.Disposition == report.Unread && rec.Review == nil && !rec.Task.Status.Ended() {
+		} else if f.Disposition == report.Unread && rec.Review == nil && !rec.Status.Ended() {
 			files[i].Shade = pending
 		}
 		counts[files[i].Shade]++

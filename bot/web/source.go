@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,7 +36,7 @@ func (v visit) repo(rec *record, commits ...digest.ObjectID) (*gitrepo.Repo, err
 		return repo, v.unavailable(err)
 	}
 	if rec.inCheckout() {
-		checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, rec.Task.Repo, v.engine.Environ)
+		checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, rec.Repo, v.engine.Environ)
 		if err != nil {
 			return nil, v.unavailable(err)
 		}
@@ -168,23 +169,23 @@ func (s *source) recordedPatch(rec *record, recorded []byte) (digest.Patch, erro
 	if own.Old == own.New {
 		return nil, nil
 	}
-	removal, addition := digest.BlobPair{Old: own.Old}, digest.BlobPair{New: own.New}
-	wanted, moved := map[digest.BlobPair]bool{own: true, removal: true, addition: true}, own
-	var from coding.Change
-	if at := slices.IndexFunc(rec.Candidate.Renames, func(r snapshot.Rename) bool { return r.To == s.Path }); at >= 0 {
-		from, _ = rec.change(rec.Candidate.Renames[at].From)
-		moved.Old = from.Old.Blob
-		wanted[moved] = true
+	if patch, found, err := between(recorded, own); found {
+		return patch, err
 	}
-	patches, err := digest.ReadPatches(bytes.NewReader(recorded), wanted)
-	switch {
-	case err != nil || len(patches[own]) > 0:
-		return patches[own], err
-	case len(patches[moved]) > 0 || moved.Old == moved.New:
-		s.Against = from.Path
-		return patches[moved], nil
-	case own.Old != "" && own.New != "": // its type changed
-		return slices.Concat(patches[removal], patches[addition]), nil
+	if own.Old != "" && own.New != "" { // its type changed
+		removal, removed, badRemoval := between(recorded, digest.BlobPair{Old: own.Old})
+		addition, added, badAddition := between(recorded, digest.BlobPair{New: own.New})
+		if !removed || !added {
+			return nil, errOnlyRaw
+		}
+		return slices.Concat(removal, addition), errors.Join(badRemoval, badAddition)
+	}
+	if at := slices.IndexFunc(rec.Candidate.Renames, func(r snapshot.Rename) bool { return r.To == s.Path }); at >= 0 {
+		from, _ := rec.change(rec.Candidate.Renames[at].From)
+		if patch, found, err := between(recorded, digest.BlobPair{Old: from.Old.Blob, New: own.New}); found || from.Old.Blob == own.New {
+			s.Against = from.Path
+			return patch, err
+		}
 	}
 	side, kind := digest.New, digest.Addition
 	if own.New == "" {
@@ -192,9 +193,31 @@ func (s *source) recordedPatch(rec *record, recorded []byte) (digest.Patch, erro
 	}
 	content, err := s.content(side)
 	if err == nil && content.Size > preview.MostBytes {
-		err = &problem{Status: http.StatusUnprocessableEntity, Title: "Too large to show", Text: "The raw patch has it."}
+		err = errOnlyRaw
 	}
 	return listing.Whole(kind, content.Data), err
+}
+
+var errOnlyRaw = &problem{Status: http.StatusUnprocessableEntity, Title: "This change cannot be shown here", Text: "The raw patch has it."}
+
+// between returns the hunks that a patch of many files has between two contents. Git's abbreviations of their ids
+// were unique when it wrote them, and no file's name or line can begin like its index line.
+func between(recorded []byte, pair digest.BlobPair) (patch digest.Patch, found bool, err error) {
+	names := func(short []byte, id digest.ObjectID) bool {
+		return len(short) > 0 && strings.HasPrefix(cmp.Or(string(id), strings.Repeat("0", len(short))), string(short))
+	}
+	for section := range bytes.SplitSeq(recorded, []byte("\ndiff --git ")) {
+		_, index, _ := bytes.Cut(section, []byte("\nindex "))
+		before, after, _ := bytes.Cut(index[:max(bytes.IndexAny(index, " \n"), 0)], []byte(".."))
+		if names(before, pair.Old) && names(after, pair.New) {
+			if bytes.Contains(index, []byte("\nGIT binary patch\n")) {
+				return nil, true, errOnlyRaw
+			}
+			patch, err = digest.ParsePatch(string(index))
+			return patch, true, err
+		}
+	}
+	return nil, false, nil
 }
 
 // exported reads one content from what snapshot.Cache.Export wrote.

@@ -99,7 +99,7 @@ func (v visit) frame(rec *record, tab string) frame {
 		h.Links = append(h.Links, link{"The pull request", address})
 	}
 	v.conclude(rec, h)
-	f := frame{Title: h.Name + " of " + h.About, Task: h}
+	f := frame{Title: h.Name + " " + h.About, Task: h}
 	if !t.Status.Ended() {
 		f.Live = versionOf(t)
 	}
@@ -109,13 +109,13 @@ func (v visit) frame(rec *record, tab string) frame {
 // spent is what the task has taken so far.
 func (rec *record) spent() report.Usage {
 	end := time.Now()
-	if rec.Task.Status.Ended() {
-		end = rec.Task.Updated
+	if rec.Status.Ended() {
+		end = rec.Updated
 	}
-	usage := report.Usage{Usage: rec.Usage, Seconds: end.Sub(rec.Task.Created).Seconds()}
+	usage := report.Usage{Usage: rec.Usage, Seconds: end.Sub(rec.Created).Seconds()}
 	if rec.Review != nil {
 		usage.Cost = rec.Review.Usage.Cost
-	} else if rec.Candidate != nil && rec.Candidate.Task == rec.Task.ID {
+	} else if rec.Candidate != nil && rec.Candidate.Task == rec.ID {
 		usage.Cost = rec.Candidate.Usage.Cost
 	}
 	return usage
@@ -131,6 +131,9 @@ func (v visit) conclude(rec *record, h *heading) {
 		if h.Headline = render.Standing(rec.Candidate.Result); !quarantined(rec.Candidate.Result) {
 			h.Refusal = rec.Candidate.Failure
 		}
+		if t.Outcome == task.Refused {
+			h.Told = v.told(rec)
+		}
 	case t.Status == ledger.Waiting:
 		h.Headline = fmt.Sprintf("Waiting until %s UTC: %s.", t.WaitUntil.UTC().Format(time.TimeOnly), t.WaitReason)
 	case t.Status == ledger.Interrupted:
@@ -140,9 +143,7 @@ func (v visit) conclude(rec *record, h *heading) {
 	case t.Outcome == task.Ignored:
 		h.Headline = "Nothing was done: it called for nothing, or its sender has no write access."
 	case t.Outcome == task.Refused:
-		if h.Told = v.postedRefusal(rec); h.Told == "" {
-			h.Headline = "It was refused."
-		}
+		h.Told = v.told(rec)
 	case t.Outcome == task.Delivered:
 		h.Headline = "The candidate was pushed."
 	}
@@ -171,9 +172,28 @@ func (rec *record) receipt(key ledger.Key) posting {
 
 var marker = regexp.MustCompile(`<!--.*?-->`)
 
+// told says why a task was refused: as it said in a comment, or else by the write that failed.
+func (v visit) told(rec *record) string {
+	if posted := v.postedRefusal(rec); posted != "" {
+		return posted
+	}
+	for _, e := range rec.Effects {
+		if e.Task == rec.ID && e.State == ledger.Rejected {
+			return fmt.Sprintf("The %s failed: %s.", e.Kind, strings.TrimSuffix(e.Error, "."))
+		}
+	}
+	if rec.request.Pull.Number == 0 {
+		return "It was refused."
+	}
+	return "It was refused. Its comment on GitHub says why."
+}
+
 // postedRefusal returns the comment in which a command was refused, if it can be read.
 func (v visit) postedRefusal(rec *record) string {
 	client, posted := v.client(rec), rec.receipt("refusal/1")
+	if rec.Kind == task.KindCode && rec.Candidate == nil {
+		posted = rec.receipt("status")
+	}
 	if client == nil || posted.ID == 0 {
 		return ""
 	}
@@ -191,7 +211,7 @@ func (v visit) postedRefusal(rec *record) string {
 
 // client returns the App's client for a task's repository, or nil if the task or this process is not the App's.
 func (v visit) client(rec *record) *github.Client {
-	if v.engine.App == nil || rec.request.Installation == 0 || rec.request.Pull.Repo.Key() != rec.Task.Repo {
+	if v.engine.App == nil || rec.request.Installation == 0 || rec.request.Pull.Repo.Key() != rec.Repo {
 		return nil
 	}
 	return v.engine.App.Client(rec.request.Installation, rec.request.Pull.Repo)
@@ -202,7 +222,7 @@ func (rec *record) mainTab() string {
 	switch {
 	case rec.Candidate != nil && rec.Candidate.ID != "":
 		return "Candidate"
-	case rec.Review != nil || rec.Task.Kind == task.KindReview:
+	case rec.Review != nil || rec.Kind == task.KindReview:
 		return "Review"
 	case rec.Description != nil:
 		return "Description"

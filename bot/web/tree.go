@@ -35,11 +35,7 @@ func (v visit) readableTree(id ledger.TaskID) (tree runs.Tree, whole bool, err e
 	}
 	hidden := map[ledger.TaskID]bool{}
 	for _, branch := range tree.Branches {
-		allowed, err := v.guard.mayRead(v.ctx(), v.visitor, branch.Task)
-		if err != nil {
-			return runs.Tree{}, false, err
-		}
-		if !allowed {
+		if !v.mayRead(branch.Task) {
 			hidden[branch.ID] = true
 		}
 	}

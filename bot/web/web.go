@@ -60,6 +60,8 @@ type visit struct {
 	visitor
 	w http.ResponseWriter
 	r *http.Request
+	// unchecked holds the repositories that GitHub gave no answer about, so that it is asked only once.
+	unchecked map[string]bool
 }
 
 func (v visit) ctx() context.Context { return v.r.Context() }
@@ -120,7 +122,7 @@ func (p *Pages) guarded(serve func(visit) error) http.Handler {
 // open serves a request that needs no visitor.
 func (p *Pages) open(serve func(visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := visit{Pages: p, w: w, r: r}
+		v := visit{Pages: p, w: w, r: r, unchecked: map[string]bool{}}
 		v.refuse(serve(v))
 	}
 }
@@ -147,14 +149,27 @@ func onTask(serve func(visit, *record) error) func(visit) error {
 // task returns a task that the visitor may read. Any other does not exist.
 func (v visit) task(id ledger.TaskID) (ledger.Task, error) {
 	t, err := v.engine.Ledger.Task(v.ctx(), id)
-	allowed := false
-	if err == nil {
-		allowed, err = v.guard.mayRead(v.ctx(), v.visitor, t)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return t, errNotFound
+	} else if err != nil {
+		return t, err
 	}
-	if errors.Is(err, ledger.ErrNotFound) || err == nil && !allowed {
+	if !v.mayRead(t) {
 		return ledger.Task{}, errNotFound
 	}
-	return t, err
+	return t, nil
+}
+
+// mayRead takes a check that fails for a no, as any other answer would say that the task exists.
+func (v visit) mayRead(t ledger.Task) bool {
+	if v.unchecked[t.Repo] {
+		return false
+	}
+	allowed, err := v.guard.mayRead(v.ctx(), v.visitor, t)
+	if v.unchecked[t.Repo] = err != nil; err != nil && v.ctx().Err() == nil {
+		v.engine.Log.Warn("a visitor was turned away", "error", err)
+	}
+	return allowed
 }
 
 // readableEffects leaves out the effects of tasks that the visitor may not read.
@@ -190,7 +205,7 @@ type link struct{ Text, URL string }
 
 func (p *problem) Error() string { return p.Title + ": " + p.Text }
 
-var errNotFound = &problem{Status: http.StatusNotFound, Title: "Not found", Text: "There is nothing here, or you have no access to its repository."}
+var errNotFound = &problem{Status: http.StatusNotFound, Title: "Not found", Text: "There is nothing here, or GitHub did not confirm that you can read its repository."}
 
 // refuse shows an error, if there is one. The words of an unexpected error go only to the log.
 func (v visit) refuse(err error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -35,6 +36,9 @@ func (c webCommand) Run(p *process) error {
 	}
 	if engine.Ledger, err = p.openLedger(s); err != nil {
 		return err
+	}
+	if _, err := engine.Ledger.Task(p.ctx, c.Task); c.Task != "" && errors.Is(err, ledger.ErrNotFound) {
+		return misuse(fmt.Sprintf("there is no task %q; see everyline runs list", c.Task))
 	}
 	// With the App's credentials, the source of its tasks can be fetched too.
 	engine.App, _, _ = p.env.app(s.endpoints)

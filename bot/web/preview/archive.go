@@ -14,7 +14,6 @@ import (
 const (
 	mostEntries  = 500
 	mostUnpacked = 128 << 20 // bytes of a compressed tar that are passed through
-	longestName  = 300
 )
 
 // Archive is the list of what a zip or tar file holds.
@@ -52,7 +51,7 @@ func listZip(data []byte) *Archive {
 	}
 	archive := &Archive{Partial: len(reader.File) > mostEntries}
 	for _, f := range reader.File[:min(len(reader.File), mostEntries)] {
-		archive.Entries = append(archive.Entries, Entry{Name: digest.Path(clip(f.Name, longestName)), Mode: f.Mode().String(), Size: f.FileInfo().Size()})
+		archive.Entries = append(archive.Entries, Entry{Name: digest.Path(clip(f.Name)), Mode: f.Mode().String(), Size: f.FileInfo().Size()})
 	}
 	return archive
 }
@@ -69,7 +68,7 @@ func listTar(r io.Reader) *Archive {
 			return archive
 		}
 		archive.Entries = append(archive.Entries, Entry{
-			digest.Path(clip(header.Name, longestName)), digest.Path(clip(header.Linkname, longestName)), header.FileInfo().Mode().String(), header.Size,
+			digest.Path(clip(header.Name)), digest.Path(clip(header.Linkname)), header.FileInfo().Mode().String(), header.Size,
 		})
 	}
 }

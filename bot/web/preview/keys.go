@@ -38,7 +38,7 @@ func Keys(before, after []byte) (changes []KeyChange, more int, err error) {
 	}
 	for _, key := range append(b.order, slices.DeleteFunc(a.order, func(key string) bool { return b.values[key] != "" })...) {
 		if a.values[key] != b.values[key] {
-			changes = append(changes, KeyChange{key, clip(a.values[key], longestName), clip(b.values[key], longestName)})
+			changes = append(changes, KeyChange{key, clip(a.values[key]), clip(b.values[key])})
 		}
 	}
 	return changes[:min(len(changes), mostKeyChanges)], max(len(changes)-mostKeyChanges, 0), nil

@@ -60,7 +60,9 @@ func isTar(data []byte) bool {
 // IsPDF reports whether a content can be given to a [Poppler].
 func (c Content) IsPDF() bool { return c.Type == "application/pdf" && c.Data != nil }
 
-func clip(text string, most int) string {
+// clip bounds a name or a value.
+func clip(text string) string {
+	const most = 300
 	if len(text) <= most {
 		return text
 	}
