@@ -112,11 +112,11 @@ func (c *recordCache) add(rec *record) {
 	time.AfterFunc(recordLife, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.Task.ID == id && versionOf(old.Task) == version })
+		c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.ID == id && versionOf(old.Task) == version })
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.Task.ID == id })
+	c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.ID == id })
 	total := rec.bytes
 	for i, old := range slices.Backward(c.held) {
 		if total += old.bytes; total > mostRecordBytes {
