@@ -98,7 +98,11 @@ func (l *Ledger) export(ctx context.Context, w io.Writer, id TaskID, o Export) (
 	if _, found := tasks[id]; !found {
 		return a, fmt.Errorf("task %q: %w", id, ErrNotFound)
 	}
-	a.Missing = slices.DeleteFunc(tasks.roots(), func(root TaskID) bool { return tasks[root].ID != "" })
+	for _, root := range tasks.roots() {
+		if _, found := tasks[root]; !found {
+			a.Missing = append(a.Missing, root)
+		}
+	}
 
 	packed, sum := gzip.NewWriter(w), sha256.New()
 	lines := json.NewEncoder(io.MultiWriter(packed, sum))

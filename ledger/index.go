@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 )
 
 // Every index is derived from a task's header and log, by the functions here.
@@ -59,6 +60,7 @@ func (e Event) indexes() []Name {
 		c, _ := dataOf[Checkpoint](e) // a view refuses one that is malformed
 		names.add("goal", c.Goal)
 		names.add("model", c.Model)
+		names.add("model", modelName(c.Model))
 		names.add("artifact", c.Workspace)
 		names.add("policy", c.PolicyOutcome)
 		for _, parent := range (Task{Branch: c.Branch}).parents() {
@@ -81,6 +83,16 @@ func (e Event) indexes() []Name {
 		}
 	}
 	return names
+}
+
+// modelName is the last word of a model's identity that is not a setting.
+func modelName(identity string) string {
+	for _, word := range slices.Backward(strings.Fields(identity)) {
+		if !strings.Contains(word, "=") {
+			return word
+		}
+	}
+	return ""
 }
 
 // stateIndexes names the indexes of the states that a task's effects are in.

@@ -16,6 +16,7 @@ type Filter struct {
 	Outcome    Outcome
 	World      World
 	// Goal, Model and PolicyOutcome select the tasks that had that input at any checkpoint.
+	// A model such as "host chat m1 reasoning=high" is also found as "m1".
 	Goal, Model, PolicyOutcome string
 	// Artifact is a workspace at any checkpoint, or the last element of the key
 	// of a published Artifact.

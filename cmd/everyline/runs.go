@@ -52,9 +52,9 @@ type runsListCommand struct {
 	Outcome     ledger.Outcome `placeholder:"WORD" help:"Only tasks that ended so, such as request_changes or refused."`
 	World       *ledger.World  `enum:"live,fixture" help:"Only tasks of one world: ${enum}."`
 	Goal        string         `placeholder:"REVISION" help:"Only tasks that had this goal revision, as runs show --json gives it."`
-	Model       string         `placeholder:"NAME" help:"Only tasks that used this model, as runs tree gives it."`
+	Model       string         `placeholder:"NAME" help:"Only tasks that used this model."`
 	Artifact    string         `placeholder:"ID" help:"Only tasks with this candidate, or with this commit or tree as their workspace."`
-	Policy      string         `placeholder:"OUTCOME" help:"Only tasks with this policy outcome."`
+	Policy      string         `placeholder:"OUTCOME" help:"Only tasks with this policy outcome: allowed, held or blocked."`
 	Effect      ledger.Key     `placeholder:"KEY" help:"Only the branches that touch this effect."`
 	EffectState *ledger.State  `enum:"unknown,rejected,confirmed" help:"Only tasks with an effect in one state: ${enum}."`
 	Before      ledger.TaskID  `placeholder:"ID" help:"Go on after this task, the last of an earlier page."`
@@ -128,6 +128,9 @@ func (c runsListCommand) Run(p *process) error {
 func stateOf(t ledger.Task) string {
 	if t.Status == ledger.Waiting {
 		return fmt.Sprintf("waiting until %s (%s)", t.WaitUntil.Local().Format(time.TimeOnly), t.WaitReason)
+	}
+	if !t.Imported.IsZero() && t.Outcome == "" {
+		return "unfinished"
 	}
 	return cmp.Or(string(t.Outcome), string(t.Status))
 }
@@ -224,7 +227,7 @@ func (t terminal) account(a runs.Account) {
 		t.line()
 		t.candidate(*a.Candidate)
 	}
-	if a.Review != nil {
+	if a.Review != nil && (a.Review.Verdict != "" || a.Review.Refusal != nil) {
 		t.line()
 		t.review(*a.Review)
 	}

@@ -316,7 +316,7 @@ var treeContracts = []contract{
 		for i := range 120 {
 			r := s.beginIn(p, ledger.Live)
 			s.checkpoint(r, func(in *ledger.Inputs) {
-				in.Model, in.Goal, in.PolicyOutcome = fmt.Sprint(i%2), fmt.Sprint(i%3), fmt.Sprint(i%5)
+				in.Model, in.Goal, in.PolicyOutcome = fmt.Sprintf("host chat %d reasoning=high", i%2), fmt.Sprint(i%3), fmt.Sprint(i%5)
 			})
 			if s.finish(r); i%30 == 0 {
 				want = slices.Insert(want, 0, r.Task().ID)

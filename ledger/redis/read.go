@@ -124,10 +124,10 @@ func (s *Store) ChunkBytes(ctx context.Context) (int64, error) {
 // Catalogue implements ledger.Store.
 func (s *Store) Catalogue(ctx context.Context) (tasks []ledger.TaskID, indexes []ledger.Name, err error) {
 	keys := s.client.Scan(ctx, 0, prefix+"*", scanPage).Iterator()
-	for keys.Next(ctx) {
-		if id, ok := strings.CutPrefix(keys.Val(), taskKey("")); ok {
+	for key := range keys.Vals(ctx) {
+		if id, ok := strings.CutPrefix(key, taskKey("")); ok {
 			tasks = append(tasks, ledger.TaskID(id))
-		} else if name, ok := strings.CutPrefix(keys.Val(), indexKey("")); ok {
+		} else if name, ok := strings.CutPrefix(key, indexKey("")); ok {
 			indexes = append(indexes, ledger.Name(name))
 		}
 	}

@@ -150,3 +150,17 @@ func TestRemovalLeavesNoKeyEvenOnAFullServer(t *testing.T) {
 		t.Errorf("left %q, and %q bytes of chunks", keys, bytes)
 	}
 }
+
+func TestASweepMakesRoomOnAFullServer(t *testing.T) {
+	l, client := start(t)
+	ctx := t.Context()
+	r, err := l.Begin(ctx, ledger.Spec{Kind: "code"})
+	check(t, err)
+	check(t, ledger.NewTopic[string]("save").Class(ledger.Expendable).Publish(ctx, r, "k", strings.Repeat("large ", 2000)))
+	check(t, errors.Join(r.Finish(ctx, "done"), client.ConfigSet(ctx, "maxmemory", "1").Err()))
+	swept, err := l.Sweep(ctx, ledger.Sweep{Checkpoints: true})
+	check(t, err)
+	if keys := client.Keys(ctx, "everyline:chunk:*").Val(); len(keys) > 0 || swept.Freed == 0 || swept.Room.Used != 0 {
+		t.Errorf("left %q, after %+v", keys, swept)
+	}
+}
