@@ -63,7 +63,7 @@ func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
 		}
 
 	case d.Check != nil && d.Action == github.ActionRerequested && !d.SenderIsBot:
-		t.kind, t.request.Sender, t.request.Head = task.KindRerun, d.Sender, d.Check.Head
+		t.kind, t.request.Sender, t.request.Head, t.request.Rerun = task.KindRerun, d.Sender, d.Check.Head, true
 		if number, ok := task.CheckPull(d.Check.Name, d.Check.ExternalID); ok {
 			t.kind, t.request.Pull.Number = task.KindReview, number
 		}

@@ -5,6 +5,7 @@ package prompts
 import (
 	"embed"
 	"io/fs"
+	"slices"
 	"strings"
 )
 
@@ -50,8 +51,26 @@ var Carried string
 //go:embed ground.md
 var Ground string
 
-//go:embed tools risks focus
+//go:embed *.md tools risks focus
 var files embed.FS
+
+// All returns every text, by its file's name.
+func All() map[string]string {
+	texts := map[string]string{}
+	top, _ := fs.Glob(files, "*.md")
+	nested, _ := fs.Glob(files, "*/*")
+	for _, name := range slices.Concat(top, nested) {
+		text, _ := files.ReadFile(name)
+		texts[name] = string(text)
+	}
+	return texts
+}
+
+// System returns the names of the files that system prompts are made of.
+func System() []string {
+	names, _ := fs.Glob(files, "*.md")
+	return slices.DeleteFunc(names, func(name string) bool { return name == "carried.md" })
+}
 
 // Tool returns a tool's JSON Schema, whose description is the tool's own; nil if there is no such tool.
 func Tool(name string) []byte {

@@ -38,6 +38,8 @@ type Site struct {
 	View    sandbox.View
 	Limits  sandbox.Limits
 	Secrets secrets.Scanner
+	// Offline refuses a setup whose result is not here yet, as that would use the network.
+	Offline bool
 	// Runs bounds how many agents work here at once.
 	Runs *semaphore.Weighted
 }
@@ -107,7 +109,7 @@ func (p *Project) prepare(ctx context.Context) (err error) {
 	}
 	p.setup, err = sandbox.Prepare(ctx, sandbox.SetupConfig{
 		Cache: p.setups(), Scope: p.Scope, Base: p.Base.Dir(), Copy: p.Settings.Coding.Workspace == policy.Copy,
-		Commands: p.Settings.Coding.Setup, Lockfiles: lockfiles, Git: p.git, View: p.View, Limits: p.Limits,
+		Commands: p.Settings.Coding.Setup, Lockfiles: lockfiles, Git: p.git, View: p.View, Limits: p.Limits, Offline: p.Offline,
 	})
 	return p.explain(err)
 }
@@ -135,6 +137,9 @@ func (p *Project) prepareGit(ctx context.Context) error {
 
 // explain turns a failure of the sandbox into a refusal.
 func (p *Project) explain(err error) error {
+	if errors.Is(err, sandbox.ErrOffline) {
+		return &digest.Refusal{Cause: digest.CauseSandbox, Message: sandbox.ErrOffline.Error(), Remedy: "Replay it where the task ran."}
+	}
 	if unavailable, ok := errors.AsType[*sandbox.UnavailableError](err); ok {
 		p.log.Error("the sandbox cannot start", "detail", unavailable.Detail)
 		return &digest.Refusal{Cause: digest.CauseSandbox, Message: "the sandbox cannot start", Remedy: unavailable.Cause + " " + unavailable.Remedy}

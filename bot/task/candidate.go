@@ -54,10 +54,10 @@ type Contents struct {
 // The records of coding. Candidates and their contents are published under the line of work and the candidate's id.
 var (
 	Assignments       = ledger.NewTopic[Assignment]("coding.assignment")
-	Turns             = ledger.NewTopic[coding.Turn]("coding.turn")
-	Saves             = ledger.NewTopic[Saved]("coding.saved")
+	Turns             = ledger.NewTopic[coding.Turn]("coding.turn").Class(ledger.Transcript)
+	Saves             = ledger.NewTopic[Saved]("coding.saved").Class(ledger.Expendable)
 	Candidates        = ledger.NewTopic[Candidate]("coding.candidate")
-	CandidateContents = ledger.NewTopic[Contents]("coding.contents")
+	CandidateContents = ledger.NewTopic[Contents]("coding.contents").Class(ledger.Artifact)
 )
 
 // site returns where the task's repository is coded on. All checkouts share one.
@@ -113,17 +113,22 @@ func (j journal) Save(ctx context.Context, c snapshot.Candidate, reason string) 
 	return err
 }
 
+// turnsIn returns a run's turns, without those that a resumed run took again.
+func turnsIn(events []ledger.Event) (turns []coding.Turn, err error) {
+	recorded, err := Turns.In(events)
+	for _, turn := range recorded {
+		turns = append(turns[:min(turn.Number-1, len(turns))], turn)
+	}
+	return turns, err
+}
+
 // progress returns the last state that a run saved, with its contents back in the cache, and the turns that led to it.
 // Without a saved state, those are the turns that left the seed as it was.
 func (j journal) progress(events []ledger.Event, seed snapshot.Candidate, start digest.ObjectID) (snapshot.Candidate, []coding.Turn, error) {
 	saves, badSaves := Saves.In(events)
-	recorded, badTurns := Turns.In(events)
+	turns, badTurns := turnsIn(events)
 	if err := errors.Join(badSaves, badTurns); err != nil {
-		return seed, nil, err
-	}
-	var turns []coding.Turn
-	for _, turn := range recorded {
-		turns = append(turns[:min(turn.Number-1, len(turns))], turn)
+		return seed, nil, gapRefusal(err)
 	}
 	states := map[digest.ObjectID]snapshot.Candidate{start: seed}
 	for _, saved := range saves {
@@ -153,17 +158,33 @@ func (j *job) assign(ctx context.Context, pin func() (Assignment, error)) (Assig
 	if a, err = pin(); err != nil {
 		return a, err
 	}
-	if err := Assignments.Record(ctx, j.run, a); err != nil {
-		return a, err
-	}
-	edge, reason := ledger.Continue, "fixed the goal and the base"
+	parent, edge, reason := Candidate{Task: j.id()}, ledger.Continue, "fixed the goal and the base"
 	if a.Parent != "" {
 		edge, reason = ledger.Rework, fmt.Sprintf("descends from candidate %s", a.Parent)
+		parent, _, err = Candidates.Latest(ctx, j.run, candidateKey(a.Line, a.Parent))
 	}
-	_, err = j.run.Checkpoint(ctx, edge, reason, func(in *ledger.Inputs) {
-		*in = ledger.Inputs{Goal: fingerprint(a.Goal), Workspace: string(a.Base), Policy: string(a.Trusted), Model: j.Model.Identity(), Capabilities: []string{"full"}}
-	})
-	return a, err
+	if err == nil {
+		err = j.descendFrom(ctx, parent.Task, edge, reason, func(in *ledger.Inputs) {
+			*in = ledger.Inputs{Goal: fingerprint(a.Goal), Workspace: string(a.Base), Policy: string(a.Trusted), Model: j.Model.Identity(), Capabilities: []string{"full"}}
+		})
+	}
+	if err != nil {
+		return a, err
+	}
+	return a, Assignments.Record(ctx, j.run, a)
+}
+
+// projectIn opens an assignment's base. The caller must close that.
+func (j *job) projectIn(ctx context.Context, repo *gitrepo.Repo, a Assignment) (*coding.Project, error) {
+	base, err := j.site().Cache().Open(ctx, repo, a.Base)
+	if err != nil {
+		return nil, err
+	}
+	project, err := j.site().Open(ctx, base, a.Pins, j.log)
+	if err != nil {
+		_ = base.Close()
+	}
+	return project, err
 }
 
 // code has the agent work on an assignment, or winds its work up, and records the candidate.
@@ -184,31 +205,38 @@ func (j *job) code(ctx context.Context, project *coding.Project, a Assignment, a
 	}
 	book := journal{j, map[snapshot.Sum]bool{}}
 	request.Journal = book
-	if request.Seed, request.Earlier, err = book.progress(j.run.Events(), request.Seed, request.Seed.Target()); err != nil {
+	seed := request.Seed
+	resume := func() (err error) {
+		request.Seed, request.Earlier, err = book.progress(j.run.Events(), seed, seed.Target())
+		return err
+	}
+	if room, err := j.Ledger.Room(ctx); err != nil {
 		return Candidate{}, err
+	} else if room.Expendable == 0 && abandon == nil {
+		abandon = errLedgerFull
 	}
 	var result coding.Result
-	if abandon != nil {
+	if abandon == nil {
+		err = j.converse(ctx, Context{Scope: project.Scope, Goal: a.Goal}, project.Settings.Review, func(runner agents.Runner, _ agents.Budget, shown Context) (*digest.Refusal, error) {
+			request.Goal = shown.Goal
+			err := j.stoppable(ctx, func(ctx context.Context) (err error) {
+				if err = resume(); err == nil {
+					result, err = project.Run(ctx, runner.Model, request)
+				}
+				return err
+			})
+			if err == nil && j.handsOff(result.Failure) && result.ID != "" {
+				err = book.Save(ctx, result.Snapshot, "for the fallback model")
+			}
+			return result.Failure, err
+		})
+	} else if err = resume(); err == nil {
 		result, err = project.Abandon(ctx, request, abandon)
-	} else {
-		result, err = j.work(ctx, project, request)
 	}
 	if err != nil {
 		return Candidate{}, err
 	}
 	return j.keep(ctx, project, result, a)
-}
-
-func (j *job) work(ctx context.Context, project *coding.Project, request coding.Request) (result coding.Result, err error) {
-	runner, _, err := j.runner(ctx, project.Scope, project.Settings.Review)
-	if err != nil {
-		return result, err
-	}
-	err = j.stoppable(ctx, func(ctx context.Context) (err error) {
-		result, err = project.Run(ctx, runner.Model, request)
-		return err
-	})
-	return result, err
 }
 
 // keep records a candidate with its contents.
@@ -233,16 +261,22 @@ func (j *job) keep(ctx context.Context, project *coding.Project, result coding.R
 	}
 	_, err = j.run.Checkpoint(ctx, ledger.Continue, strings.TrimSpace(fmt.Sprintf("sealed: %s %s", c.Status, c.ID)), func(in *ledger.Inputs) {
 		in.Workspace, in.Checks = string(result.Snapshot.Target()), fingerprint(result.Checks)
+		switch in.PolicyOutcome = allowed; {
+		case c.Status == coding.Quarantined:
+			in.PolicyOutcome = blocked
+		case a.Issue != 0 && (a.Held || project.Settings.Coding.Approval.Needed(a.Outside)):
+			in.PolicyOutcome = held
+		}
 	})
 	return c, err
 }
 
-// recall returns a candidate of a line of work, with its contents in the cache.
+// recall returns a live candidate of a line of work, with its contents in the cache.
 func (j *job) recall(ctx context.Context, line string, id snapshot.ID) (Candidate, error) {
-	c, found, err := Candidates.Latest(ctx, j.run, candidateKey(line, id))
+	c, found, err := Candidates.LatestIn(ctx, j.Ledger, ledger.Live, candidateKey(line, id))
 	var contents Contents
 	if err == nil && found {
-		contents, found, err = CandidateContents.Latest(ctx, j.run, candidateKey(line, id))
+		contents, found, err = CandidateContents.LatestIn(ctx, j.Ledger, ledger.Live, candidateKey(line, id))
 	}
 	switch {
 	case err != nil:

@@ -27,22 +27,26 @@ type Coded struct {
 	Candidate
 	// Refusal is why there is no candidate, or why it was not applied.
 	Refusal *digest.Refusal `json:"refusal,omitempty"`
-	Applied bool            `json:"applied,omitempty"`
+	// World is Fixture for a candidate that must be promoted before it can be applied.
+	World   ledger.World `json:"world,omitempty"`
+	Applied bool         `json:"applied,omitempty"`
 }
 
 // inCheckout runs a task on the working tree as it is now.
-func (e *Engine) inCheckout(ctx context.Context, kind ledger.Kind, at Workplace, do func(context.Context, *job, *coding.Project, *digest.Refusal) (Coded, error)) (result Coded, err error) {
+func (e *Engine) inCheckout(ctx context.Context, kind ledger.Kind, in ledger.World, at Workplace, do func(context.Context, *job, *coding.Project, *digest.Refusal) (Coded, error)) (result Coded, err error) {
 	base, err := e.Site.Cache().OpenUncommitted(ctx, at.Checkout, at.Head)
 	if err != nil {
 		return result, err
 	}
 	defer base.Close()
-	err = e.direct(ctx, kind, Order{Local: &Local{Name: at.Name}}, func(ctx context.Context, j *job, _ world, abandon *digest.Refusal) (ledger.Outcome, error) {
+	spec := e.spec(kind, at.Name, ledger.Subject(at.Name), Request{})
+	spec.World = in
+	err = e.carry(ctx, spec, Order{Local: &Local{Name: at.Name}}, func(ctx context.Context, j *job, _ world, abandon *digest.Refusal) (ledger.Outcome, error) {
 		project, err := e.Site.Open(ctx, base, coding.Pins{Scope: at.Name, Trusted: at.Trusted}, j.log)
 		if err == nil {
 			result, err = do(ctx, j, project, abandon)
 		}
-		if result.Task, result.Refusal = j.id(), refusalOf(err); result.Refusal != nil {
+		if result.Task, result.World, result.Refusal = j.id(), in, refusalOf(err); result.Refusal != nil {
 			return refusedOutcome(result.Refusal), nil //nolint:nilerr // the refusal stands for it
 		}
 		if result.Applied {
@@ -56,7 +60,7 @@ func (e *Engine) inCheckout(ctx context.Context, kind ledger.Kind, at Workplace,
 // Code has the agent work towards a goal. From, if set, is the candidate to go on from, or a task whose last saved
 // state is to be that.
 func (e *Engine) Code(ctx context.Context, at Workplace, goal, from string) (Coded, error) {
-	return e.inCheckout(ctx, KindCode, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
+	return e.inCheckout(ctx, KindCode, ledger.Live, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
 		a, err := j.assign(ctx, func() (a Assignment, err error) {
 			a = Assignment{Base: project.Base.Commit(), Pins: project.Pins, Destination: Destination{Line: at.Name}}
 			if from != "" {
@@ -101,6 +105,9 @@ func (j *job) seed(ctx context.Context, project *coding.Project, name string) (C
 	if request.Seed, err = project.Base.Adopt(request.Seed); err != nil {
 		return c, conflict(err)
 	}
+	if err := j.descendFrom(ctx, history.Task.ID, ledger.Continue, "takes up what a dead process saved", nil); err != nil {
+		return c, err
+	}
 	result, err := project.Abandon(ctx, request, &digest.Refusal{Cause: digest.CauseFailed, Message: fmt.Sprintf("the process of task %s died", name)})
 	if err != nil {
 		return c, err
@@ -110,11 +117,14 @@ func (j *job) seed(ctx context.Context, project *coding.Project, name string) (C
 
 // Revert makes the descendant of a candidate in which a file or folder is as the working tree has it.
 func (e *Engine) Revert(ctx context.Context, at Workplace, id snapshot.ID, path digest.Path) (Coded, error) {
-	return e.inCheckout(ctx, KindRevert, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
+	return e.inCheckout(ctx, KindRevert, ledger.Live, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
 		if abandon != nil {
 			return Coded{}, abandon
 		}
 		c, err := j.recall(ctx, at.Name, id)
+		if err == nil {
+			err = j.takeUp(ctx, c)
+		}
 		if err == nil {
 			c, err = j.reverted(ctx, project, c, path)
 		}
@@ -131,13 +141,16 @@ type Waivers struct {
 // Apply makes a candidate's changes in the working tree, all or nothing. If other files have changed since, it first
 // becomes a new candidate on the tree as it is, and the checks run again.
 func (e *Engine) Apply(ctx context.Context, at Workplace, id snapshot.ID, accepted Waivers) (Coded, error) {
-	return e.inCheckout(ctx, KindApply, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
+	return e.inCheckout(ctx, KindApply, ledger.Live, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
 		c, err := j.recall(ctx, at.Name, id)
 		if err == nil {
 			err = accepted.admit(&c.Result)
 		}
 		if abandon != nil {
 			err = abandon
+		}
+		if err == nil {
+			err = j.takeUp(ctx, c)
 		}
 		if err == nil && c.Snapshot.Base() != project.Base.ID() {
 			c, err = j.moveHere(ctx, project, c, accepted)

@@ -258,7 +258,7 @@ func (d delivery) open(ctx context.Context, description report.Description) (str
 		return pull.URL, found, err
 	}
 	return perform(ctx, d.job, ledger.Effect[string]{
-		Key: "pull", Kind: "pull request", Detail: d.branch, Find: find,
+		Key: ledger.Key("pull/" + d.branch), Shared: true, Kind: "pull request", Detail: d.branch, Find: find,
 		Send: func(ctx context.Context) (string, error) {
 			pull, err := d.github.OpenPull(ctx, proposal)
 			if github.Refused(err, "already exists") {

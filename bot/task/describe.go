@@ -33,15 +33,15 @@ func (j *job) describe(ctx context.Context, w subject, t Target) (report.Descrip
 	if err != nil {
 		return description, err
 	}
-	request := describe.Request{Source: source, Progress: j.Progress}
-	if request.Brief, err = w.brief(ctx); err != nil {
+	c := Context{Scope: w.scope()}
+	if c.Brief, err = w.brief(ctx); err != nil {
 		return description, err
 	}
-	var runner agents.Runner
-	if runner, request.Budget, err = j.runner(ctx, w.scope(), source.Policy.Settings.Review); err != nil {
-		return description, err
-	}
-	if description, err = describe.Run(ctx, runner, request); err != nil {
+	err = j.converse(ctx, c, source.Policy.Settings.Review, func(runner agents.Runner, budget agents.Budget, shown Context) (_ *digest.Refusal, err error) {
+		description, err = describe.Run(ctx, runner, describe.Request{Source: source, Progress: j.Progress, Brief: shown.Brief, Budget: budget})
+		return refusalOf(err), err
+	})
+	if err != nil {
 		return description, err
 	}
 	if err := Descriptions.Record(ctx, j.run, description); err != nil {

@@ -34,6 +34,7 @@ type Local struct {
 	Name string // identifies the repository
 	gitrepo.Pinned
 	Brief agents.Brief
+	Past  review.Past
 	// Remote, if known, is where its commits can be linked to.
 	Remote github.Repo
 }
@@ -59,7 +60,7 @@ func (w localWorld) page(rng digest.Range) render.Page {
 }
 
 func (w localWorld) background(context.Context, Target) (agents.Brief, review.Past, error) {
-	return w.Brief, review.Past{}, nil
+	return w.Brief, w.Past, nil
 }
 
 func (localWorld) gate(_ context.Context, _ Target, c digest.Coverage) (*digest.Agreement, error) {
@@ -83,7 +84,7 @@ func (j *job) worldOf(o Order) world {
 // attempt takes a task as far as it goes. Given a reason to abandon it, it does no more than wind it up.
 type attempt func(ctx context.Context, j *job, w world, abandon *digest.Refusal) (ledger.Outcome, error)
 
-// direct runs a task to its end, waiting out rate limits. When ctx ends the task is stopped.
+// direct carries out an order as a live task.
 func (e *Engine) direct(ctx context.Context, kind ledger.Kind, o Order, try attempt) error {
 	request := Request{Effort: o.Effort, Fresh: o.Fresh}
 	var spec ledger.Spec
@@ -93,6 +94,11 @@ func (e *Engine) direct(ctx context.Context, kind ledger.Kind, o Order, try atte
 		request.Pull = github.PullRef{Repo: o.GitHub.Repo(), Number: o.Number}
 		spec = e.spec(kind, request.Pull.Repo.Key(), subjectOf(request.Pull), request)
 	}
+	return e.carry(ctx, spec, o, try)
+}
+
+// carry runs a task to its end, waiting out rate limits. When ctx ends the task is stopped.
+func (e *Engine) carry(ctx context.Context, spec ledger.Spec, o Order, try attempt) error {
 	run, err := e.Ledger.Begin(ctx, spec)
 	if err != nil {
 		return err

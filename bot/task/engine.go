@@ -33,8 +33,10 @@ type Model interface {
 
 // Engine runs tasks. It is safe for concurrent use.
 type Engine struct {
-	Ledger    *ledger.Ledger
-	Model     Model
+	Ledger *ledger.Ledger
+	Model  Model
+	// Fallback, if set, takes a task over when Model fails.
+	Fallback  Model
 	Exec      executor.Executor
 	Environ   []string // for git
 	MirrorDir string   // an absolute path
@@ -64,6 +66,7 @@ type Limits struct {
 // job is one leased task.
 type job struct {
 	*Engine
+	Model   Model           // the engine's, or its fallback
 	life    context.Context // ends when this process is done with the task
 	run     *ledger.Run
 	request Request
@@ -74,7 +77,10 @@ type job struct {
 
 func (e *Engine) newJob(life context.Context, run *ledger.Run) (*job, error) {
 	task := run.Task()
-	j := &job{Engine: e, life: life, run: run, log: e.Log.With("task", task.ID, "kind", task.Kind, "subject", task.Subject)}
+	j := &job{Engine: e, Model: e.Model, life: life, run: run, log: e.Log.With("task", task.ID, "kind", task.Kind, "subject", task.Subject)}
+	if e.Fallback != nil && run.Current().Model == e.Fallback.Identity() {
+		j.Model = e.Fallback
+	}
 	if err := json.Unmarshal(task.Request, &j.request); err != nil {
 		return j, fmt.Errorf("read the request of task %s: %w", task.ID, err)
 	}

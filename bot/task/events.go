@@ -106,7 +106,7 @@ func (w *pullWorld) settings(ctx context.Context) (policy.Settings, error) {
 }
 
 func (w *postingWorld) startReview(ctx context.Context, number int) (ledger.Task, error) {
-	return w.start(ctx, KindReview, number, Request{Sender: w.request.Sender})
+	return w.start(ctx, KindReview, number, Request{Sender: w.request.Sender, Rerun: w.request.Rerun})
 }
 
 // start submits a task on behalf of this one, once.

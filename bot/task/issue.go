@@ -37,15 +37,7 @@ func (w *postingWorld) project(ctx context.Context, a Assignment) (*coding.Proje
 	if err != nil {
 		return nil, err
 	}
-	base, err := w.site().Cache().Open(ctx, repo, a.Base)
-	if err != nil {
-		return nil, err
-	}
-	project, err := w.site().Open(ctx, base, a.Pins, w.log)
-	if err != nil {
-		_ = base.Close()
-	}
-	return project, err
+	return w.projectIn(ctx, repo, a)
 }
 
 // codeIssue takes a request for code as far as a pull request, and keeps its status comment current.
@@ -205,6 +197,8 @@ func (w *postingWorld) named(ctx context.Context) (Candidate, line, []string, er
 		err = usage("that candidate has been superseded", "Look at the latest one, and name that.")
 	case state.Delivered && !approved:
 		err = usage("that candidate has been delivered", "Go on in its pull request.")
+	default:
+		err = w.takeUp(ctx, c)
 	}
 	return c, state, words[1:], err
 }
@@ -217,6 +211,11 @@ func (w *postingWorld) approve(ctx context.Context, abandon *digest.Refusal) (le
 	if _, recorded, _ := last(Approvals, w.run.Events()); !recorded {
 		if c.Status != coding.Ready {
 			return Failed, usage(fmt.Sprintf("that candidate is %s", c.Status), "Its status comment says what can be done.")
+		}
+		if _, err := w.run.Checkpoint(ctx, ledger.Continue, "approved by "+string(w.request.Sender), func(in *ledger.Inputs) {
+			in.Approval, in.PolicyOutcome = ledger.Approval{By: string(w.request.Sender), Workspace: string(c.Snapshot.Target())}, allowed
+		}); err != nil {
+			return Failed, err
 		}
 		if err := Approvals.Record(ctx, w.run, Approval{c.ID, c.Snapshot.Target(), w.request.Sender}); err != nil {
 			return Failed, err

@@ -56,6 +56,9 @@ func (m meter) caps() []dailyCap {
 			caps = append(caps, dailyCap{counter, agents.Budget{Name: name, Remedy: "Ask again after midnight UTC, or raise " + setting + "."}})
 		}
 	}
+	if _, free := m.Model.(*recording); free {
+		return nil
+	}
 	add(m.job.Limits.Daily, "", "the daily cap", "EVERYLINE_DAILY_TOKENS")
 	add(m.settings.DailyTokens, m.job.run.Task().Repo, "the repository's daily cap", "review.daily_tokens")
 	return caps
@@ -63,7 +66,7 @@ func (m meter) caps() []dailyCap {
 
 // left returns the tightest limit.
 func (m meter) left(ctx context.Context) (agents.Budget, error) {
-	tightest := taskBudget(m.job.run.Task().Budget - m.job.run.Spent())
+	tightest := taskBudget(m.job.run.Left())
 	for _, c := range m.caps() {
 		used, err := m.job.Ledger.CapUsed(ctx, c.Name)
 		if err != nil {

@@ -11,7 +11,7 @@ import (
 )
 
 // Receipts holds a task's conversations. Each is published under its key, for later tasks of the same world.
-var Receipts = ledger.NewTopic[agents.Receipt]("receipt")
+var Receipts = ledger.NewTopic[agents.Receipt]("receipt").Class(ledger.Transcript)
 
 // receipts serves a task its own receipts and, unless it asked for a fresh reading, those of earlier tasks.
 type receipts struct {
@@ -34,6 +34,11 @@ func (j *job) runner(ctx context.Context, scope string, settings policy.Review) 
 }
 
 func (s *receipts) Load(ctx context.Context, key agents.Hash) (agents.Receipt, bool, error) {
+	if replay, ok := s.job.Model.(*recording); ok {
+		receipt, found := replay.receipts[key]
+		receipt.Reused = true
+		return receipt, found, nil
+	}
 	if receipt, ok := s.own.Load(key); ok || s.job.request.Fresh {
 		own, _ := receipt.(agents.Receipt)
 		return own, ok, nil

@@ -22,6 +22,8 @@ const (
 	KindRelease  ledger.Kind = "release"
 	KindRevert   ledger.Kind = "revert"
 	KindApply    ledger.Kind = "apply"
+	KindMerge    ledger.Kind = "merge"
+	KindPromote  ledger.Kind = "promote"
 	KindAsk      ledger.Kind = "ask"
 	KindDismiss  ledger.Kind = "dismiss"
 	KindWaive    ledger.Kind = "waive"
@@ -52,6 +54,9 @@ type Request struct {
 	Text   string        `json:"text,omitempty"`
 	Effort policy.Effort `json:"effort,omitempty"`
 	Fresh  bool          `json:"fresh,omitempty"`
+	Rerun  bool          `json:"rerun,omitempty"` // by the button on a check
+	// Variation is set in a fixture alone.
+	Variation Variation `json:"variation,omitzero"`
 	// Head is the commit that an event is about, and Before the one that a push replaced.
 	Head   digest.ObjectID `json:"head,omitempty"`
 	Before digest.ObjectID `json:"before,omitempty"`

@@ -19,7 +19,7 @@ var (
 	readings   = ledger.NewTopic[report.Review]("review.read")
 	agreements = ledger.NewTopic[*digest.Agreement]("review.gated")
 	// Plans holds what is to be read of each target. A receipt names the paths that it covers.
-	Plans = ledger.NewTopic[report.Plan]("review.plan")
+	Plans = ledger.NewTopic[report.Plan]("review.plan").Class(ledger.Artifact)
 	// Results holds the task's final account.
 	Results = ledger.NewTopic[report.Review]("review.result")
 )
@@ -94,7 +94,11 @@ func (j *job) decide(ctx context.Context, w world, abandon *digest.Refusal) (rep
 	if err := Results.Record(ctx, j.run, result); err != nil {
 		return result, err
 	}
-	_, err = j.run.Checkpoint(ctx, ledger.Continue, "concluded: "+string(outcomeOf(result)), nil)
+	_, err = j.run.Checkpoint(ctx, ledger.Continue, "concluded: "+string(outcomeOf(result)), func(in *ledger.Inputs) {
+		if in.PolicyOutcome = allowed; result.Refusal != nil {
+			in.PolicyOutcome = blocked
+		}
+	})
 	return result, err
 }
 
@@ -205,14 +209,16 @@ func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (r
 		}
 		return Plans.Record(ctx, j.run, plan)
 	}
-	if request.Brief, request.Past, err = w.background(ctx, t); err != nil {
+	c := Context{Scope: w.scope()}
+	if c.Brief, c.Past, err = w.background(ctx, t); err != nil {
 		return result, nil, err
 	}
-	var runner agents.Runner
-	if runner, request.Budget, err = j.runner(ctx, w.scope(), source.Policy.Settings.Review); err != nil {
-		return result, nil, err
-	}
-	if result, err = review.Run(ctx, runner, request); err != nil {
+	err = j.converse(ctx, c, source.Policy.Settings.Review, func(runner agents.Runner, budget agents.Budget, shown Context) (_ *digest.Refusal, err error) {
+		request.Brief, request.Past, request.Budget = shown.Brief, shown.Past, budget
+		result, err = review.Run(ctx, runner, request)
+		return result.Refusal, err
+	})
+	if err != nil {
 		return result, nil, err
 	}
 	j.stamp(&result)

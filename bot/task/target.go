@@ -71,6 +71,9 @@ func (j *job) target(ctx context.Context, w subject) (Target, error) {
 
 func (j *job) pin(ctx context.Context, w subject, earlier *Target) (Target, error) {
 	target, err := w.pin(ctx, earlier)
+	if err == nil && earlier == nil {
+		err = j.retry(ctx, target)
+	}
 	if err != nil {
 		return target, err
 	}
@@ -92,7 +95,12 @@ func (j *job) pin(ctx context.Context, w subject, earlier *Target) (Target, erro
 
 // checkpointEvidence marks that an agent has finished.
 func (j *job) checkpointEvidence(ctx context.Context, reason string) error {
-	_, err := j.run.Checkpoint(ctx, ledger.Continue, reason, func(in *ledger.Inputs) { in.Evidence = fmt.Sprintf("events 1-%d", len(j.run.Events())) })
+	_, err := j.run.Checkpoint(ctx, ledger.Continue, reason, func(in *ledger.Inputs) {
+		in.Evidence = fmt.Sprintf("%s events 1-%d", j.id(), len(j.run.Events()))
+		if plan, planned, _ := last(Plans, j.sinceTarget()); planned {
+			in.Plan = fingerprint(plan)
+		}
+	})
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/executor/snapshot"
+	"everyline/ledger"
 )
 
 // checkoutFlags are those of the commands that start from the working tree.
@@ -135,6 +136,8 @@ func (t terminal) coded(c task.Coded) {
 	}
 	t.candidate(c.Candidate)
 	switch {
+	case c.World == ledger.Fixture:
+		t.line("It is a fixture's. Make it live: everyline runs promote " + string(c.Task))
 	case c.Status == coding.Ready:
 		t.line(fmt.Sprintf("See it: everyline runs show %s --patch\nTake it: everyline apply %s", c.Task, c.ID))
 	case c.ID != "":

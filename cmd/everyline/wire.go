@@ -47,7 +47,11 @@ func (p *process) terminalEngine(s settings) (*task.Engine, error) {
 }
 
 func (p *process) equip(engine *task.Engine, s settings) (err error) {
-	if engine.Model, err = p.newModel(s.model); err == nil {
+	engine.Model, err = p.newModel(s.model)
+	if s.model.Model = p.env.get("EVERYLINE_FALLBACK_MODEL"); s.model.Model != "" && err == nil {
+		engine.Fallback, err = p.newModel(s.model)
+	}
+	if err == nil {
 		engine.Ledger, err = p.openLedger(s)
 	}
 	return err

@@ -41,6 +41,8 @@ type SetupConfig struct {
 	Git    []Edit
 	View   View
 	Limits Limits
+	// Offline gives ErrOffline in place of running the commands.
+	Offline bool
 
 	proxy *proxy // replaces the real one
 }
@@ -58,6 +60,9 @@ type Setup struct {
 
 	dir string // empty without commands
 }
+
+// ErrOffline means that a setup has no cached result, and may not run.
+var ErrOffline = errors.New("the setup has not run on this machine, and would need the network")
 
 // SetupError says that a setup command failed. Nothing was cached.
 type SetupError struct {
@@ -119,6 +124,9 @@ func prepare(ctx context.Context, c SetupConfig) (*Setup, error) {
 	if readJSON(filepath.Join(setup.dir, setupFile), setup) == nil {
 		setup.Cached = true
 		return setup, os.Chtimes(setup.dir, time.Time{}, time.Now())
+	}
+	if c.Offline {
+		return nil, ErrOffline
 	}
 	return setup, setup.build(ctx, c)
 }
