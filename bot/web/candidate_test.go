@@ -13,7 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"everyline/agents/secrets"
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
@@ -27,7 +26,6 @@ var token = "ghp_" + strings.Repeat("aB3dE6gH9", 2) + "Zy8Xw7Vu6Ts5Rq4Po3"
 
 func TestACandidateShowsWhatNeedsAttentionAndEachFile(t *testing.T) {
 	w := start(t)
-	w.engine.Site.Secrets = secrets.New("our-own-password")
 	moved := "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\n"
 	w.commit(files{
 		".github/everyline.yml": "coding: {approval: required, checks: grep never count.py}", ".gitignore": "cache\n",

@@ -25,6 +25,7 @@ import (
 	"everyline/agents/coding"
 	"everyline/agents/llm"
 	"everyline/agents/llm/llmtest"
+	"everyline/agents/secrets"
 	"everyline/bot"
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
@@ -76,7 +77,7 @@ func start(t testing.TB) *world {
 		Model:  must(llm.New(llm.Config{BaseURL: model.URL, Model: "scripted", Window: 32_000, Backoff: time.Millisecond, Log: log})),
 		App:    must(github.NewApp(w.hub.Endpoints(), w.hub.AppID, w.hub.PrivateKey)),
 		Exec:   executor.Local{}, Environ: []string{"PATH=" + os.Getenv("PATH")}, MirrorDir: filepath.Join(dir, "mirrors"), Endpoints: w.hub.Endpoints(),
-		Site:   coding.Site{Dir: filepath.Join(dir, "coding"), Runs: semaphore.NewWeighted(2)},
+		Site:   coding.Site{Dir: filepath.Join(dir, "coding"), Runs: semaphore.NewWeighted(2), Secrets: secrets.New("our-own-password")},
 		Limits: task.Limits{Task: 5_000_000}, Log: log, Backoff: time.Millisecond,
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
