@@ -61,7 +61,7 @@ func (j *job) retry(ctx context.Context, t Target) error {
 	}
 	err = j.fork(ctx, ledger.Fork{Parents: []ledger.Ref{history.Unsent()}, Edge: ledger.Retry, Reason: "Re-run was pressed"})
 	if refusalOf(err) != nil {
-		return nil
+		return nil //nolint:nilerr // it stands alone
 	}
 	return err
 }

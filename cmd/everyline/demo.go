@@ -13,10 +13,12 @@ import (
 	"everyline/agents/llm/llmtest"
 	"everyline/bot/demo"
 	"everyline/bot/github/standin"
+	"everyline/bot/web"
 )
 
 type demoCommand struct {
 	Live bool `help:"Use your own model, in place of the recorded answers."`
+	Stay bool `help:"Keep the run pages up until you stop it."`
 }
 
 // demoVariables are the prefixes of the variables that the demo takes from the user, with --live and without.
@@ -58,6 +60,8 @@ func (c demoCommand) Run(p *process) error {
 		return err
 	}
 	hub.SetWebhook("http://" + listener.Addr().String() + "/webhook")
+	pages := web.Loopback(server.Engine, listener.Addr())
+	server.Pages = pages
 
 	ctx, stop := context.WithCancel(p.ctx)
 	served := make(chan error, 1)
@@ -65,10 +69,17 @@ func (c demoCommand) Run(p *process) error {
 	out := p.terminal()
 	out.line(out.bold("everyline demo:"), "the real server, against a local stand-in for GitHub.")
 	out.line(out.paint(model))
+	out.line("Its run pages, for as long as it runs:", pages.Link(""))
 	err = demo.Play(ctx, hub, server.Engine.Ledger, func(heading, text string) {
 		out.line("\n" + out.warn(heading))
 		out.indented(text)
 	})
+	if err == nil && c.Stay {
+		out.line("\n"+out.bold("The run pages stay up until you press Ctrl-C:"), pages.Link(""))
+		<-ctx.Done()
+	} else if err == nil {
+		out.line(out.faint("\nTo look at these tasks in a browser: everyline demo --stay"))
+	}
 	stop()
 	return errors.Join(err, <-served)
 }

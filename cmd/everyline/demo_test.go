@@ -1,6 +1,12 @@
 package main
 
 import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"strings"
 	"testing"
 
 	"everyline/executor/sandbox"
@@ -23,4 +29,32 @@ func TestDemoShowsAReviewAndARefusal(t *testing.T) {
 	}
 	s.set("EVERYLINE_BUDGET_TOKENS=")
 	contains(t, s.run(exitDone, "demo", "--live").stdout, "The model is yours", "Approved: no findings")
+}
+
+func TestDemoStaysUpWithItsPages(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, nil, nil)
+	ctx, stop := context.WithCancel(t.Context())
+	printed, stdout := io.Pipe()
+	ended := make(chan exitStatus, 1)
+	go func() {
+		ended <- run(&process{ctx: ctx, dir: s.Dir, env: s.env, stdout: stdout, stderr: io.Discard}, []string{"demo", "--stay"})
+		_ = stdout.Close()
+	}()
+	var link string
+	for lines := bufio.NewScanner(printed); link == "" && lines.Scan(); {
+		_, link, _ = strings.Cut(lines.Text(), "Ctrl-C: ")
+	}
+	jar, _ := cookiejar.New(nil)
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, link, nil)
+	response, err := (&http.Client{Jar: jar}).Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	page, _ := io.ReadAll(response.Body)
+	contains(t, string(page), `href="/runs/`, "Changes requested")
+	if stop(); <-ended != exitDone {
+		t.Error("it did not end cleanly")
+	}
 }

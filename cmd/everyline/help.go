@@ -115,6 +115,7 @@ func (doctorCommand) Help() string {
 func (demoCommand) Help() string {
 	return examples(
 		"everyline demo",
+		"everyline demo --stay    # and look at its run pages",
 		"everyline demo --live    # with EVERYLINE_MODEL and OPENAI_API_KEY set")
 }
 
