@@ -61,7 +61,7 @@ func (r run) draft(ctx context.Context) (agents.Draft, error) {
 		return agents.Draft{}, refusal
 	}
 	room = min(room, materialTokens)
-	parts, size := units.Cut(r.Source.Parts, min(room, units.MostTokens)), 0
+	parts, size := units.Cut(r.Source.Parts, room), 0
 	for _, unit := range parts {
 		size += unit.Tokens
 	}

@@ -37,7 +37,7 @@ func newPlan(request Request, window agents.Window) *plan {
 		p.focuses = append(p.focuses, prompts.Focuses()...)
 	}
 	p.room = window.Room(p.unitConversation(units.Unit{}, prompts.Focus{}).Request())
-	p.units = units.Cut(request.Source.Parts, max(min(p.room, units.MostTokens), agents.FewestRoom))
+	p.units = units.Cut(request.Source.Parts, max(p.room, agents.FewestRoom))
 	// The longest go first, so that the last to finish are short.
 	slices.SortStableFunc(p.units, func(a, b units.Unit) int { return cmp.Compare(b.Tokens, a.Tokens) })
 	return p

@@ -15,6 +15,9 @@ const (
 	// MostTokens is the most diff in one conversation, however large the window: attention thins out long before a
 	// window is full, and small units are read side by side.
 	MostTokens = 6_000
+	// mostLineTokens is the most for a conversation that holds one long line. Half a line is hard to judge, so a line
+	// stays whole for longer than a file does.
+	mostLineTokens = 4 * MostTokens
 	// MostDivisions is how often a unit that proves too much is cut smaller before it counts as unread.
 	MostDivisions = 3
 )
@@ -29,17 +32,18 @@ type item struct {
 	bond uint64
 }
 
-// Cut tiles the parts with units of at most limit tokens.
+// Cut tiles the parts with units that each fit in room tokens. Only a unit of one long line has more than MostTokens.
 //
 // A file that is too large gets units of its own. The others are sorted, and a run that is too large is split at its
 // weakest bond: between top folders first, between a source file and its test last. As bonds do not depend on sizes,
 // a file that grows can split only the unit that it is in.
-func Cut(parts []Part, limit int) []Unit {
+func Cut(parts []Part, room int) []Unit {
+	limit := min(room, MostTokens)
 	var units []Unit
 	var items []item
 	for _, part := range parts {
 		if tokens := part.tokens(); tokens > limit {
-			units = append(units, splitFile(part, limit)...)
+			units = append(units, splitFile(part, limit, min(room, mostLineTokens))...)
 		} else {
 			items = append(items, item{part: part, tokens: tokens})
 		}

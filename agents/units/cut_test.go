@@ -165,6 +165,20 @@ func TestALargeFileIsCutAtItsDeclarations(t *testing.T) {
 	equal(t, "the enclosing declaration", long[len(long)-1].Parts[0].Hunks[0].Section, "func long() {")
 }
 
+func TestALongLineStaysWholeIfTheModelHasRoom(t *testing.T) {
+	line := strings.Repeat("total+=price(item);", 1500)
+	part := added("a.js", "first", line, "last")
+	equal(t, "longer than a unit", part.tokens() > MostTokens, true)
+	for room, want := range map[int]bool{60_000: true, MostTokens: false} {
+		units := Cut([]Part{part}, room)
+		equal(t, fmt.Sprint("whole in a room of ", room), slices.ContainsFunc(units, func(u Unit) bool { return strings.Contains(u.Text(), line) }), want)
+		equal(t, "tiled", reflect.DeepEqual(linesOf(units...), linesOf(Unit{Parts: []Part{part}})), true)
+	}
+	for _, unit := range Cut([]Part{added("a.js", strings.Repeat(line, 10))}, 60_000) {
+		equal(t, "a piece of a longer line fits an ordinary unit", unit.Tokens <= MostTokens, true)
+	}
+}
+
 func TestUnitText(t *testing.T) {
 	unit := Unit{Parts: []Part{{
 		File: digest.File{Path: "a\n.go", OldPath: "b.go", Status: digest.Renamed, Risks: []digest.Risk{digest.RiskAuth}}, Note: "a note",

@@ -10,14 +10,14 @@ import (
 )
 
 // splitFile cuts one file's diff into units: between hunks where it can, else inside a hunk, else inside a line.
-func splitFile(part Part, limit int) []Unit {
+func splitFile(part Part, limit, lineLimit int) []Unit {
 	piece := Part{File: part.File, Note: part.Note, Piece: true}
 	heading := piece.tokens()
-	room := max(limit-heading, limit/2)
+	room, lineRoom := max(limit-heading, limit/2), max(lineLimit-heading, lineLimit/2)
 
 	var units []Unit
 	for _, whole := range part.Hunks {
-		for _, hunk := range splitHunk(whole, room) {
+		for _, hunk := range splitHunk(whole, room, lineRoom) {
 			tokens := hunkTokens(hunk)
 			if len(units) == 0 || units[len(units)-1].Tokens+tokens > heading+room {
 				units = append(units, Unit{Parts: []Part{piece}, Tokens: heading})
@@ -34,13 +34,18 @@ func splitFile(part Part, limit int) []Unit {
 }
 
 // splitHunk cuts a hunk into ones of at most room tokens, before a declaration if there is one in the later half.
-func splitHunk(h digest.Hunk, room int) []digest.Hunk {
+// A line that fits in lineRoom stays whole.
+func splitHunk(h digest.Hunk, room, lineRoom int) []digest.Hunk {
 	if hunkTokens(h) <= room {
 		return []digest.Hunk{h}
 	}
 	var lines []digest.Line
 	for _, line := range h.Lines {
-		lines = appendPieces(lines, line, room*2/3)
+		if lineTokens(line) <= lineRoom*2/3 {
+			lines = append(lines, line)
+		} else {
+			lines = appendPieces(lines, line, room*2/3)
+		}
 	}
 	var hunks []digest.Hunk
 	for section := h.Section; len(lines) > 0; {
