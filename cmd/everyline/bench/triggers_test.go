@@ -1,0 +1,54 @@
+package bench
+
+import (
+	"fmt"
+	"testing"
+
+	"everyline/bot/github/standin"
+	"everyline/bot/task"
+	"everyline/executor/sandbox/sandboxtest"
+	"everyline/ledger"
+)
+
+// BenchmarkTriggers times each trigger from its webhook to the end of its task, on a server that has the mirror.
+func BenchmarkTriggers(b *testing.B) {
+	eachSize(b, func(b *testing.B, size size) {
+		s := newSite(b, size)
+		s.serve(b)
+		branches := 0
+		newPull := func() int {
+			branches++
+			branch := fmt.Sprint("topic", branches)
+			must(s.repo.Commit(branch, "change", map[string]string{"topic": branch}))
+			return s.openPull(branch, "")
+		}
+		reviewed := newPull()
+		s.await(b, 1, task.KindReview, func() { s.say(reviewed, "agent:review") })
+
+		time := func(name string, kind ledger.Kind, target func() int, trigger func(number int)) {
+			repeat(b, name, func(b *testing.B) {
+				var number int
+				untimed(b, func() { number = target() })
+				s.await(b, 1, kind, func() { trigger(number) })
+			})
+		}
+		same := func() int { return reviewed }
+		comment := func(body string) func(int) { return func(number int) { s.say(number, body) } }
+		time("review", task.KindReview, newPull, comment("agent:review"))
+		time("review again", task.KindReview, same, comment("agent:review"))
+		time("describe", task.KindDescribe, newPull, comment("agent:describe"))
+		time("opened", task.KindDescribe, newPull, func(number int) { must(s.repo.PullEvent(number, "opened", standin.Author)) })
+		time("ask", task.KindAsk, same, comment("agent:ask Why?"))
+		time("waive", task.KindWaive, newPull, comment("agent:waive It is urgent."))
+		time("stop", task.KindStop, same, comment("agent:stop"))
+		time("help", task.KindHelp, same, comment("agent:help"))
+		must(s.repo.Enqueue(reviewed))
+		time("merge queue", task.KindQueue, same, func(number int) { must(s.repo.MergeGroupEvent(number, standin.Maintainer)) })
+
+		sandboxtest.Require(b)
+		newIssue := func() int { return s.repo.OpenIssue("Mark the files", "All of them.", standin.Author) }
+		label := func(number int) { must(s.repo.Label(number, standin.Maintainer, "agent:coding")) }
+		s.await(b, 1, task.KindCode, func() { label(newIssue()) })
+		time("coding", task.KindCode, newIssue, label)
+	})
+}
