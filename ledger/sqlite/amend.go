@@ -9,7 +9,11 @@ import (
 
 // Amend implements ledger.Store.
 func (s *Store) Amend(ctx context.Context, a ledger.Amendment) error {
-	return s.write(ctx, func(tx txn) error {
+	write := s.write
+	if len(a.Entries) > 0 {
+		write = s.erase
+	}
+	return write(ctx, func(tx txn) error {
 		if err := tx.annotate(a); err != nil {
 			return err
 		}

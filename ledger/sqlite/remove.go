@@ -23,7 +23,7 @@ var removalSteps = []string{
 
 // Remove implements ledger.Store.
 func (s *Store) Remove(ctx context.Context, id ledger.TaskID, indexes []ledger.Name) error {
-	return s.write(ctx, func(tx txn) error {
+	return s.erase(ctx, func(tx txn) error {
 		for _, step := range removalSteps {
 			if _, err := tx.Exec(step, id); err != nil {
 				return err

@@ -51,8 +51,7 @@ var schema string
 // Store is a ledger.Store in a SQLite file.
 type Store struct {
 	db *sql.DB
-	// writing admits one write transaction at a time, in order of arrival.
-	writing chan struct{}
+	*writer
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced when this Store changes a queue
@@ -79,8 +78,7 @@ func open(ctx context.Context, path string) (*Store, error) {
 		return nil, err
 	}
 	settings := url.Values{
-		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "secure_delete(ON)"},
-		"_txlock": {"immediate"},
+		"_pragma": {fmt.Sprintf("busy_timeout(%d)", busyTimeout.Milliseconds()), "synchronous(FULL)", "fullfsync(ON)", "secure_delete(ON)"},
 	}
 	db, err := sql.Open("sqlite", (&url.URL{Scheme: "file", Path: path, RawQuery: settings.Encode()}).String())
 	if err != nil {
@@ -88,9 +86,13 @@ func open(ctx context.Context, path string) (*Store, error) {
 	}
 	db.SetMaxOpenConns(readers + 1)
 	db.SetMaxIdleConns(readers + 1)
-	s := &Store{db: db, writing: make(chan struct{}, 1), changed: make(chan struct{})}
-	if err := s.prepare(ctx); err != nil {
+	conn, err := db.Conn(ctx)
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
+	}
+	s := &Store{db: db, writer: startWriter(conn), changed: make(chan struct{})}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
@@ -119,7 +121,7 @@ func createPrivate(path string) error {
 
 // prepare gives a new file its journal mode and schema.
 func (s *Store) prepare(ctx context.Context) error {
-	if ready, err := hasSchema(s.db.QueryRowContext(ctx, `PRAGMA user_version`)); ready || err != nil {
+	if ready, err := hasSchema(s.conn.QueryRowContext(ctx, `PRAGMA user_version`)); ready || err != nil {
 		return err
 	}
 	if err := s.useWAL(ctx); err != nil {
@@ -149,40 +151,12 @@ func hasSchema(userVersion *sql.Row) (bool, error) {
 // two connections change the journal mode at once.
 func (s *Store) useWAL(ctx context.Context) error {
 	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(5 * time.Millisecond) {
-		_, err := s.db.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
+		_, err := s.conn.ExecContext(ctx, `PRAGMA journal_mode = WAL`)
 		var e *sqlite.Error
 		if !errors.As(err, &e) || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
 			return err
 		}
 	}
-}
-
-// txn is a write transaction, with the time at which it got the write lock.
-type txn struct {
-	*sql.Tx
-	now int64
-}
-
-// write runs change in a transaction. Only the wait for its turn can be cancelled.
-func (s *Store) write(ctx context.Context, change func(txn) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case s.writing <- struct{}{}:
-		defer func() { <-s.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	tx, err := s.db.BeginTx(context.WithoutCancel(ctx), nil)
-	if err != nil {
-		return err
-	}
-	if err := change(txn{Tx: tx, now: time.Now().UnixMilli()}); err != nil {
-		_ = tx.Rollback() // SQLite has already rolled back if this fails
-		return err
-	}
-	return tx.Commit()
 }
 
 // Ping implements ledger.Store.
@@ -193,7 +167,6 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Close implements ledger.Store.
 func (s *Store) Close() error {
-	s.writing <- struct{}{}
-	defer func() { <-s.writing }()
+	s.stop()
 	return s.db.Close()
 }

@@ -1,11 +1,14 @@
 package sqlite_test
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -98,5 +101,55 @@ func TestOpenNamesAFileThatIsNoDatabase(t *testing.T) {
 	}
 	if err := use(t.Context(), path); err == nil || !strings.Contains(err.Error(), path) {
 		t.Errorf("got %v, want an error that names %s", err, path)
+	}
+}
+
+func TestWritesThatShareATransactionStandAlone(t *testing.T) {
+	store, err := open(t)(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	var group errgroup.Group
+	for i := range 300 {
+		group.Go(func() error {
+			id, refused := ledger.TaskID(fmt.Sprint("task", i)), i%2 == 1
+			task := ledger.Restored{ID: id, Summary: []byte("{}"), Header: []byte("{}"), Chunks: []ledger.Chunk{{Hash: ledger.Hash(id), Data: []byte("x"), Limit: 1000}}}
+			if refused {
+				task.Chunks[0].Limit = 0 // noticed after the task and the chunk are inserted
+			}
+			if err := store.Restore(t.Context(), []ledger.Restored{task}); errors.Is(err, ledger.ErrFull) != refused || !refused && err != nil {
+				return fmt.Errorf("write %d: %w", i, err)
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	if held, err := store.ChunkBytes(t.Context()); held != 150 {
+		t.Errorf("%d bytes are held, want 150: %v", held, err)
+	}
+}
+
+func TestARemovedTaskIsInNoFile(t *testing.T) {
+	dir, private := t.TempDir(), []byte("words of a private repository")
+	store, err := sqlite.Open(t.Context(), filepath.Join(dir, "ledger.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	held := func() bool {
+		names, _ := filepath.Glob(filepath.Join(dir, "*"))
+		return slices.ContainsFunc(names, func(name string) bool {
+			content, _ := os.ReadFile(name)
+			return bytes.Contains(content, private)
+		})
+	}
+	if err := store.Restore(t.Context(), []ledger.Restored{{ID: "a", Summary: private, Header: private}}); err != nil || !held() {
+		t.Fatalf("the task was not written: %v", err)
+	}
+	if err := store.Remove(t.Context(), "a", nil); err != nil || held() {
+		t.Errorf("the task is still there: %v", err)
 	}
 }
