@@ -9,6 +9,8 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"everyline/bot/command/bounded"
 )
 
 // Anyone can have a comment parsed, and goldmark's cost grows with the square of these. No real comment nears them.
@@ -20,15 +22,11 @@ const (
 
 // commentParser knows GitHub's Markdown except emphasis, which hides no command.
 var commentParser = sync.OnceValue(func() parser.Parser {
-	blocks := parser.DefaultBlockParsers()
-	for i, block := range blocks {
-		blocks[i].Value = shallow{block.Value.(parser.BlockParser)}
-	}
 	return parser.NewParser(
-		parser.WithBlockParsers(blocks...),
+		bounded.Blocks(maxNesting, parser.DefaultBlockParsers()...),
 		parser.WithInlineParsers(
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
-			util.Prioritized(fewLinks{parser.NewLinkParser().(linkParser)}, 200),
+			util.Prioritized(bounded.Links(maxLinks), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
 			util.Prioritized(parser.NewRawHTMLParser(), 400),
 		),
@@ -36,42 +34,6 @@ var commentParser = sync.OnceValue(func() parser.Parser {
 		parser.WithParagraphTransformers(util.Prioritized(smallTables{extension.NewTableParagraphTransformer()}, 200)),
 	)
 })
-
-// shallow opens nothing but a paragraph, or the item of an open list, below maxNesting.
-type shallow struct{ parser.BlockParser }
-
-func (p shallow) Open(parent ast.Node, reader text.Reader, pc parser.Context) (ast.Node, parser.State) {
-	depth := 0
-	for node := parent; node != nil; node = node.Parent() {
-		depth++
-	}
-	if depth > maxNesting && p.Trigger() != nil && parent.Kind() != ast.KindList {
-		return nil, parser.NoChildren
-	}
-	return p.BlockParser.Open(parent, reader, pc)
-}
-
-type linkParser interface {
-	parser.InlineParser
-	parser.CloseBlocker
-}
-
-// fewLinks opens at most maxLinks links and images.
-type fewLinks struct{ linkParser }
-
-var linksOpened = parser.NewContextKey()
-
-func (p fewLinks) Parse(parent ast.Node, reader text.Reader, pc parser.Context) ast.Node {
-	opened, _ := pc.Get(linksOpened).(int)
-	if reader.Peek() != ']' && opened == maxLinks {
-		return nil
-	}
-	node := p.linkParser.Parse(parent, reader, pc)
-	if node != nil && node.Kind() != ast.KindLink && node.Kind() != ast.KindImage {
-		pc.Set(linksOpened, opened+1)
-	}
-	return node
-}
 
 // smallTables drops a paragraph that could be a table of more than maxTableCells; short rows are padded.
 type smallTables struct{ parser.ParagraphTransformer }

@@ -209,3 +209,21 @@ func FuzzTextStaysText(f *testing.F) {
 		checkSplit(t, input, 32+int(extra))
 	})
 }
+
+// costly are texts that take an unbounded parser quadratic time, or cubic: minutes, for the lists.
+var costly = map[string]string{
+	"emphasis": strings.Repeat("**a_ ", 13_000),
+	"quotes":   strings.Repeat(">", 65_000),
+	"lists":    strings.Repeat("- ", 16_000) + "a" + strings.Repeat("\n", 32_000),
+}
+
+func TestCostlyMarkupHidesNoMarkerAndLosesNoText(t *testing.T) {
+	for name, markup := range costly {
+		if got := markdown.Markers(markup+"\n\n"+markdown.Marker("end", "ours"), "end"); !slices.Equal(got, []string{"ours"}) {
+			t.Errorf("markers after %s: %q", name, got)
+		}
+		if prose := markdown.Prose(markup + "\n\n@x"); letters(prose) != letters(markup+"@x") || !strings.HasSuffix(prose, "`@x`") {
+			t.Errorf("%s became %.80q", name, prose)
+		}
+	}
+}

@@ -53,7 +53,8 @@ func TestProse(t *testing.T) {
 		{"'''\n/approve\n'''", "> '''\n> /approve\n> '''"},
 		{"    indented", "'''\nindented\n'''"},
 		{"a\u202eb '\x1b'", `a\\u202eb '\x1b'`},
-		{strings.Repeat(">", 50) + " deep", strings.Repeat("> ", 8) + "deep"},
+		{strings.Repeat(">", 20) + " deep", strings.Repeat("> ", 8) + "deep"},
+		{strings.Repeat(">", 35) + " deeper", strings.Repeat("> ", 8) + `\>>> deeper`},
 	})
 }
 

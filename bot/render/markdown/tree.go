@@ -10,12 +10,20 @@ import (
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
 	"github.com/yuin/goldmark/util"
+
+	"everyline/bot/command/bounded"
+)
+
+// Past these, marks are text.
+const (
+	maxDepth         = 4 * maxNesting // twice the lists that Prose keeps, each with its item
+	maxEmphasisMarks = 4_000
 )
 
 // proseParser knows only the constructs that Prose keeps. To it, HTML, links, images, definitions and tables are
 // plain text, so none of their characters is lost.
 var proseParser = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(safeInlines(), parser.WithBlockParsers(
+	return parser.NewParser(safeInlines(), bounded.Blocks(maxDepth,
 		util.Prioritized(parser.NewThematicBreakParser(), 200),
 		util.Prioritized(parser.NewListParser(), 300),
 		util.Prioritized(parser.NewListItemParser(), 400),
@@ -34,13 +42,13 @@ var lineParser = sync.OnceValue(func() parser.Parser {
 
 // blockParser knows all of CommonMark's blocks and looks inside none.
 var blockParser = sync.OnceValue(func() parser.Parser {
-	return parser.NewParser(parser.WithBlockParsers(parser.DefaultBlockParsers()...))
+	return parser.NewParser(bounded.Blocks(maxDepth, parser.DefaultBlockParsers()...))
 })
 
 func safeInlines() parser.Option {
 	return parser.WithInlineParsers(
 		util.Prioritized(parser.NewCodeSpanParser(), 100),
-		util.Prioritized(parser.NewEmphasisParser(), 500),
+		util.Prioritized(bounded.Emphasis(maxEmphasisMarks), 500),
 	)
 }
 
