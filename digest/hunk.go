@@ -2,6 +2,7 @@ package digest
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -143,36 +144,48 @@ func (f File) Pairs() []BlobPair {
 	}
 }
 
+// OverflowError marks wanted patches of more than MostBytes together.
+type OverflowError struct{ Largest BlobPair }
+
+func (e *OverflowError) Error() string { return "the patches are too large" }
+
 // ReadPatches reads the output of git diff --full-index and keeps the wanted patches. They are matched by content
 // ids, never by path, so no file name can be mistaken for another.
 func ReadPatches(diff io.Reader, wanted map[BlobPair]bool) (map[BlobPair]Patch, error) {
 	patches := make(map[BlobPair]Patch, len(wanted))
 	var pair BlobPair
-	var section []byte
-	keep := false
+	var section strings.Builder
+	var overflow OverflowError
+	keep, kept, largest := false, 0, 0
 	finish := func() (err error) {
 		if keep {
-			patches[pair], err = ParsePatch(string(section))
+			patches[pair], err = ParsePatch(section.String())
 		}
-		keep, section = false, section[:0]
+		keep = false
+		section.Reset()
 		return err
 	}
 	in := bufio.NewReaderSize(diff, 64<<10)
 	for atStart := true; ; {
 		// Every line of a hunk begins with its kind, so content cannot pass for a header.
 		chunk, err := in.ReadSlice('\n')
-		if atStart && hasPrefix(chunk, "diff --git ") {
+		if atStart && bytes.HasPrefix(chunk, []byte("diff --git ")) {
 			if err := finish(); err != nil {
 				return nil, err
 			}
-		} else if atStart && hasPrefix(chunk, "index ") {
+		} else if atStart && bytes.HasPrefix(chunk, []byte("index ")) {
 			from, to, _ := strings.Cut(string(chunk[len("index "):]), "..")
 			to, _, _ = strings.Cut(strings.TrimSpace(to), " ")
 			pair = BlobPair{objectOrNone(from), objectOrNone(to)}
 			keep = wanted[pair]
 		}
 		if keep {
-			section = append(section, chunk...)
+			if section.Write(chunk); section.Len() > largest {
+				largest, overflow.Largest = section.Len(), pair
+			}
+			if kept += len(chunk); kept > MostBytes {
+				return nil, &overflow
+			}
 		}
 		atStart = err == nil
 		if errors.Is(err, io.EOF) {
@@ -182,8 +195,4 @@ func ReadPatches(diff io.Reader, wanted map[BlobPair]bool) (map[BlobPair]Patch, 
 			return nil, err
 		}
 	}
-}
-
-func hasPrefix(b []byte, prefix string) bool {
-	return len(b) >= len(prefix) && string(b[:len(prefix)]) == prefix
 }

@@ -28,11 +28,15 @@ type Command struct {
 	Stdout io.Writer
 	// Limit, if positive, bounds Result.Stdout. A command that writes more is stopped.
 	Limit int
+	// Memory, if positive, is the most bytes that the command may allocate. Local enforces it on Linux; a sandbox has
+	// its own limit, over all its commands.
+	Memory uint64
 }
 
 // Result is what a command did.
 type Result struct {
 	ExitCode  int
+	Crashed   bool // Local saw it die of a segmentation fault, as when its stack runs out
 	Stdout    []byte
 	Stderr    []byte // its beginning only
 	Truncated bool   // Stdout is not all that the command wrote, and ExitCode says nothing

@@ -45,7 +45,13 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	// Bounds the wait for children that outlive the command and keep its pipes open.
 	cmd.WaitDelay = 5 * exitGrace
 
-	err := cmd.Run()
+	err := cmd.Start()
+	if err == nil {
+		if c.Memory > 0 {
+			limitMemory(cmd.Process.Pid, c.Memory)
+		}
+		err = cmd.Wait()
+	}
 	if ctx.Err() != nil {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], context.Cause(ctx))
 	}
@@ -55,7 +61,11 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !stdout.cut {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], err)
 	}
-	return Result{ExitCode: cmd.ProcessState.ExitCode(), Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut}, nil
+	status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return Result{
+		ExitCode: cmd.ProcessState.ExitCode(), Crashed: status.Signal() == syscall.SIGSEGV,
+		Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut,
+	}, nil
 }
 
 // watched keeps a writer's error, which the command's death by a broken pipe would mask, and calls failed.

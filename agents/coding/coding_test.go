@@ -126,6 +126,13 @@ func TestARunThatFailsIsStillMeasured(t *testing.T) {
 	}
 }
 
+func TestACandidateTooLargeToReadIsKept(t *testing.T) {
+	f := newFixture(t, "", nil)
+	r := f.run(bash(fmt.Sprintf("yes '' | head -n %d > lines", digest.MostLines+1)), submit("Adds lines."))
+	f.equal("result", []any{r.Status, changes(r), r.ID}, []any{coding.Incomplete, "added lines", r.Snapshot.ID()})
+	f.contains(r.Failure.Message, "3,000,001 of them in lines")
+}
+
 func TestARateLimitSavesTheWork(t *testing.T) {
 	f := newFixture(t, "", nil)
 	_, err := f.try(t.Context(), bash("echo half > half.txt"), llmtest.Answer{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"600"}}})

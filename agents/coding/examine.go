@@ -1,6 +1,7 @@
 package coding
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -56,7 +57,12 @@ func (p *Project) examine(ctx context.Context, r *Result, causes map[digest.Path
 	if err := p.scan(r); err != nil {
 		return err
 	}
-	if !r.Snapshot.Empty() {
+	// A candidate that is too large to be read is kept all the same.
+	source, err := p.Source(ctx, r.Snapshot)
+	if limit := limitIn(err); limit != nil {
+		r.Failure, err = cmp.Or(r.Failure, limit), nil
+	}
+	if err == nil && !r.Snapshot.Empty() {
 		if r.ID = r.Snapshot.ID(); r.Failure == nil {
 			err = p.runRequired(ctx, r)
 		}
@@ -69,12 +75,11 @@ func (p *Project) examine(ctx context.Context, r *Result, causes map[digest.Path
 		r.EnvironmentChanges = environmentChanges(*r, parents)
 	}
 	r.Checks, r.Excluded = p.latest(r.Checks, r.Snapshot), append([]snapshot.Exclusion{}, r.Excluded...)
-	source, err := p.Source(ctx, r.Snapshot)
-	if err != nil {
-		return err
+	if r.settle(); source == nil {
+		r.Unmentioned = []digest.Path{}
+		return nil
 	}
 	r.Unmentioned = unmentioned(source, *r)
-	r.settle()
 	r.Description, _, err = source.Account(ctx, r.Draft)
 	for _, check := range r.Checks {
 		r.Description.Validation.Checks = append(r.Description.Validation.Checks, check.Check)
@@ -82,20 +87,35 @@ func (p *Project) examine(ctx context.Context, r *Result, causes map[digest.Path
 	return err
 }
 
+// limitIn returns the refusal of an error that is the passing of a limit.
+func limitIn(err error) *digest.Refusal {
+	if refusal, ok := errors.AsType[*digest.Refusal](err); ok && refusal.Cause == digest.CauseLimit {
+		return refusal
+	}
+	return nil
+}
+
 // scan looks for secrets in what was added and in the agent's words, and hides those in the words.
 func (p *Project) scan(r *Result) error {
+	changes, origins := map[digest.Path]snapshot.Change{}, map[digest.Path]digest.Path{}
 	for _, change := range r.Changes {
+		changes[change.Path] = change.Change
+	}
+	for _, rename := range r.Renames {
+		origins[rename.To] = rename.From
+	}
+	for _, change := range r.Changes {
+		if !change.New.Exists() {
+			continue
+		}
 		before, after, err := p.Base.Contents(change.Change)
-		if at := slices.IndexFunc(r.Renames, func(m snapshot.Rename) bool { return m.To == change.Path }); at >= 0 && err == nil {
-			from := r.Changes[slices.IndexFunc(r.Changes, func(c Change) bool { return c.Path == r.Renames[at].From })]
-			before, _, err = p.Base.Contents(from.Change)
+		if from, renamed := origins[change.Path]; renamed && err == nil {
+			before, _, err = p.Base.Contents(changes[from])
 		}
 		if err != nil {
 			return err
 		}
-		if change.New.Exists() {
-			r.Hits = append(r.Hits, p.Secrets.ScanChange(change.Path, before, after)...)
-		}
+		r.Hits = append(r.Hits, p.Secrets.ScanChange(change.Path, before, after)...)
 	}
 	r.Draft = r.Draft.Rewritten(func(text string) string {
 		r.Hits = append(r.Hits, p.Secrets.ScanText("the description", text)...)
@@ -123,7 +143,7 @@ func (p *Project) runRequired(ctx context.Context, r *Result) (err error) {
 			}
 		}
 		result, err := b.shell(ctx, sandbox.Strict+command, requiredTimeout, checkOutput)
-		if limit, ok := errors.AsType[*digest.Refusal](err); ok && limit.Cause == digest.CauseLimit {
+		if limit := limitIn(err); limit != nil {
 			result.exitCode, result.output = -1, result.output+"\n"+limit.Message
 		} else if err != nil {
 			return err

@@ -132,7 +132,7 @@ func (r *run) converse(ctx context.Context, model agents.Model) (agents.Draft, e
 		defer cancel()
 	}
 	prompt, err := r.prompt(ctx)
-	if err != nil {
+	if err = cmp.Or(err, r.checkDisk()); err != nil {
 		return agents.Draft{}, err
 	}
 	c := agents.Conversation[agents.Draft]{
@@ -230,6 +230,11 @@ func (r *run) observe(ctx context.Context, exchange agents.Exchange) error {
 			return err
 		}
 	}
+	return r.checkDisk()
+}
+
+// checkDisk pauses the run while its end can still be measured.
+func (r *run) checkDisk() error {
 	if disk, err := r.box.Disk(); err == nil && disk.Left < min(diskReserve, (disk.Used+disk.Left)/10) {
 		return &digest.Refusal{Cause: digest.CauseLimit, Message: "it was paused before the disk ran out", Remedy: "Narrow the task, free some space, or raise EVERYLINE_SANDBOX_DISK."}
 	}

@@ -74,7 +74,7 @@ func TestAttributesAgreeWithGit(t *testing.T) {
 			}
 		}
 		want := map[digest.Path]string{}
-		fields := strings.Split(git(input.String(), "-c", "core.ignoreCase=false", "check-attr", "-z", "--stdin", string(vendored), string(generated)), "\x00")
+		fields := strings.Split(git(input.String(), "-c", "core.ignoreCase=false", "check-attr", "-z", "--stdin", "linguist-vendored", "linguist-generated"), "\x00")
 		for ; len(fields) >= 3; fields = fields[3:] {
 			if fields[2] == "set" || fields[2] == "true" {
 				want[digest.Path(fields[0])] = fields[1]

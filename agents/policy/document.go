@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -14,13 +16,24 @@ import (
 
 const quoteHint = "put a value that starts with *, !, { or @ in quotes"
 
+// The parser's cost grows with the square of a file's keys and of its nesting, and aliases multiply what is read.
+const (
+	maxSettings = 64 << 10 // bytes, with or without aliases written out
+	maxNesting  = 32
+)
+
+var tooLong = fmt.Sprintf("is longer than %d KiB; move long instructions to AGENTS.md, and long scripts to files", maxSettings>>10)
+
 // decode reads text, which may hold one YAML document, into the fields.
 func decode(text string, fields []field) *SettingsError {
 	if at := strings.IndexByte(text, 0); at >= 0 {
 		return &SettingsError{Line: 1 + strings.Count(text[:at], "\n"), Message: "this is not text; save the file as UTF-8"}
 	}
+	if len(text) > maxSettings {
+		return &SettingsError{Message: "the file " + tooLong}
+	}
 	tokens := lexer.Tokenize(text)
-	if err := checkTokens(tokens); err != nil {
+	if err := cmp.Or(checkTokens(tokens), checkNesting(tokens)); err != nil {
 		return err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -31,7 +44,7 @@ func decode(text string, fields []field) *SettingsError {
 		if _, directive := doc.Body.(*ast.DirectiveNode); doc.Body == nil || directive {
 			continue
 		}
-		return value{key: wholeFile, line: 1, anchors: map[string]ast.Node{}}.with(doc.Body, mapping(fields))
+		return value{key: wholeFile, line: 1, document: &document{anchors: map[string]ast.Node{}}}.with(doc.Body, mapping(fields))
 	}
 	return nil
 }
@@ -56,6 +69,28 @@ func checkTokens(tokens token.Tokens) *SettingsError {
 				return &SettingsError{Line: t.Position.Line, Message: "a second YAML document starts here; keep all settings in one"}
 			}
 			started = !directive
+		}
+	}
+	return nil
+}
+
+// checkNesting counts what can nest within one line. What nests by indentation alone soon fills the file.
+func checkNesting(tokens token.Tokens) *SettingsError {
+	var brackets int
+	var columns []int // of the "-" and "?" that are open
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.SequenceEntryType, token.MappingKeyType:
+			open, _ := slices.BinarySearch(columns, t.Position.Column)
+			columns = append(columns[:open], t.Position.Column)
+		default:
+		}
+		if brackets+len(columns) > maxNesting {
+			return &SettingsError{Line: t.Position.Line, Message: fmt.Sprintf("lists and braces are nested more than %d deep", maxNesting)}
 		}
 	}
 	return nil

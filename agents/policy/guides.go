@@ -16,6 +16,8 @@ const (
 
 	maxImportDepth = 5
 	maxImports     = 100 // files that Load reads only because they are imported
+	// maxGuide is how much of one file is looked at: more than the share of any window that instructions get.
+	maxGuide = 2 << 20
 )
 
 // guides holds the instruction files and the files that they import.
@@ -65,6 +67,9 @@ func parseGuide(file digest.Path, text string, available func(digest.Path) bool)
 	var g guide
 	var kept strings.Builder
 	fence := ""
+	if len(text) > maxGuide {
+		text = text[:maxGuide] + "\n[shortened]"
+	}
 	for line := range strings.Lines(text) {
 		trimmed := strings.TrimSpace(line)
 		switch {

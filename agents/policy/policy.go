@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"everyline/digest"
+	"everyline/executor/gitrepo/gitrules"
 )
 
 // Tree is the trusted commit.
@@ -27,7 +28,7 @@ type Tree interface {
 type Policy struct {
 	Settings Settings
 
-	attributes attributes
+	attributes *gitrules.Attributes
 	guides     guides
 }
 
@@ -56,7 +57,11 @@ func Load(ctx context.Context, tree Tree, changed []digest.Path) (*Policy, error
 	if err != nil {
 		return nil, fmt.Errorf("follow imports in instructions: %w", err)
 	}
-	return &Policy{Settings: settings, attributes: loadAttributes(folders, files), guides: guides}, nil
+	attributes, err := loadAttributes(folders, files)
+	if err != nil {
+		return nil, err
+	}
+	return &Policy{Settings: settings, attributes: attributes, guides: guides}, nil
 }
 
 // LoadSettings reads the settings alone, for a caller that has no copy of the trusted commit.
@@ -88,8 +93,12 @@ func (p *Policy) Excludes(path digest.Path) (reason string, ok bool) {
 			return "review.exclude: " + glob.String(), true
 		}
 	}
-	name, ok := p.attributes.excludes(path)
-	return string(name), ok
+	for _, name := range excluding {
+		if state := p.attributes.Of(path, name); state.Set || state.Value == "true" {
+			return string(name), true
+		}
+	}
+	return "", false
 }
 
 const root digest.Path = "."

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"everyline/executor/gitrepo/gitrules"
+
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -105,6 +107,29 @@ func TestSettingsMistakes(t *testing.T) {
 	}
 }
 
+func TestSettingsPastTheLimits(t *testing.T) {
+	globs := "review:\n  exclude: &a [" + strings.Repeat("a,", 1000) + "a]\n"
+	for text, want := range map[string]string{
+		"review: " + strings.Repeat("[", 30_000):                                                  ":1: lists and braces are nested more than 32 deep",
+		"review:\n  exclude:\n  " + strings.Repeat("- ? ", 9_000):                                 ":3: lists and braces are nested",
+		strings.Repeat("# a comment\n", 6_000):                                                    "the file is longer than 64 KiB",
+		globs + "  instructions: [&b {text: x, paths: *a}" + strings.Repeat(",*b", 6_000) + "]\n": "with its aliases written out, the file is longer",
+	} {
+		if _, err := loadSettings(texts{settingsFile: text}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %s", text, err, want)
+		}
+	}
+	long := load(t, texts{settingsFile: "review:\n  exclude:\n" + strings.Repeat("  - some/generated/folder/\n", 2_000)})
+	if got := len(long.Settings.Review.Exclude); got != 2_000 {
+		t.Errorf("%d globs of a long list", got)
+	}
+	marked := &memoryTree{files: texts{attributesFile: strings.Repeat("a linguist-generated\n", gitrules.MostRules+1)}}
+	if _, err := Load(t.Context(), marked, nil); err == nil || !strings.Contains(err.Error(), ".gitattributes: more than 20000 lines") {
+		t.Errorf("too many attributes: %v", err)
+	}
+}
+
+// FuzzSettings holds that a mistake is on a line of the file, and that what is accepted means the same once written again.
 func FuzzSettings(f *testing.F) {
 	f.Add(sample)
 	for text := range mistakes {
@@ -112,8 +137,17 @@ func FuzzSettings(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		p, err := Load(t.Context(), &memoryTree{files: texts{settingsFile: text}}, nil)
-		if err == nil && !p.Settings.Review.FailOn.Valid() {
-			t.Errorf("fail_on is %q", p.Settings.Review.FailOn)
+		if err != nil {
+			mistake, ok := errors.AsType[*SettingsError](err)
+			if !ok || mistake.Line > 1+strings.Count(text, "\n")+strings.Count(text, "\r") {
+				t.Fatalf("%q gives %v", text, err)
+			}
+			return
+		}
+		written, _ := json.Marshal(p.Settings)
+		again, err := loadSettings(texts{settingsFile: string(written)})
+		if len(written) <= maxSettings && (err != nil || !reflect.DeepEqual(again, p.Settings)) {
+			t.Fatalf("%q means %s, which gives %+v, %v", text, written, again, err)
 		}
 	})
 }

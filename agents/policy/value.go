@@ -16,10 +16,16 @@ const wholeFile = "the file"
 
 // value is one node of the settings file, with what an error about it needs.
 type value struct {
-	node    ast.Node
-	key     string // dotted, from the top of the file
-	line    int
+	node ast.Node
+	key  string // dotted, from the top of the file
+	line int
+	*document
+}
+
+// document is what has been read of the file so far.
+type document struct {
 	anchors map[string]ast.Node
+	bytes   int // of its values
 }
 
 // reader stores a value in the place that it was made for.
@@ -85,7 +91,7 @@ func mapping(fields []field) reader {
 		firstLine := map[string]int{}
 		for pair := pairs.MapRange(); pair.Next(); {
 			name := pair.Key().GetToken()
-			entry := value{key: v.child(name.Value), line: name.Position.Line, anchors: v.anchors}
+			entry := value{key: v.child(name.Value), line: name.Position.Line, document: v.document}
 			at := slices.IndexFunc(fields, func(f field) bool { return f.key == name.Value })
 			if at < 0 {
 				err := entry.errorf("unknown key %q", entry.key)
@@ -148,6 +154,9 @@ func scalar(want string, parse func(v value, text string) *SettingsError) reader
 			text = node.GetToken().Value
 		default:
 			return v.errorf("%s must be %s, not a %s", v.key, want, node.Type().YAMLName())
+		}
+		if v.bytes += len(text) + 1; v.bytes > maxSettings {
+			return v.errorf("with its aliases written out, the file %s", tooLong)
 		}
 		if strings.ContainsRune(text, utf8.RuneError) {
 			return v.errorf("%s is not valid UTF-8; save the file as UTF-8", v.key)

@@ -30,9 +30,10 @@ type Fact struct {
 // Attention returns what a reviewer of a candidate must see before its lines, in order.
 func Attention(r coding.Result) []Section {
 	var secrets, unmentioned, notices, deletions, leftOut, environment, late []Fact
+	held, unnamed := setOf(r.Held()), setOf(r.Unmentioned)
 	for _, hit := range r.Hits {
 		text := fmt.Sprintf("%s, hit %s", hit.Rule, hit.ID)
-		if !slices.Contains(r.Held(), hit) {
+		if !held[hit] {
 			text += ", released"
 		}
 		secrets = append(secrets, Fact{strings.TrimSuffix(fmt.Sprintf("%s:%d", hit.Path, hit.Line), ":0"), text})
@@ -42,7 +43,7 @@ func Attention(r coding.Result) []Section {
 		if change.Cause != "" {
 			causes[change.Path] = "; after: " + change.Cause
 		}
-		if slices.Contains(r.Unmentioned, change.Path) && r.Failure == nil {
+		if unnamed[change.Path] && r.Failure == nil {
 			unmentioned = append(unmentioned, Fact{change.Path.String(), fmt.Sprintf("%s, %s%s", change.Kind, change.Role, causes[change.Path])})
 		}
 		if change.Binary && change.New.Exists() && !slices.Contains(change.Notices, snapshot.LargeBinary) {
@@ -52,8 +53,12 @@ func Attention(r coding.Result) []Section {
 			notices = append(notices, Fact{change.Path.String(), noticeText(change.Change, notice)})
 		}
 	}
+	renames := map[digest.Path]snapshot.Rename{}
+	for _, rename := range r.Renames {
+		renames[rename.From] = rename
+	}
 	for _, deletion := range r.Deletions {
-		deletions = append(deletions, Fact{deletion.Path.String(), deletionText(deletion, r.Renames) + causes[deletion.Path]})
+		deletions = append(deletions, Fact{deletion.Path.String(), deletionText(deletion, renames[deletion.Path]) + causes[deletion.Path]})
 	}
 	for _, finding := range r.Findings {
 		if finding.Delivered { // the others are among what was left out
@@ -83,6 +88,14 @@ func Attention(r coding.Result) []Section {
 		{"Suspected secrets", secrets}, {unmentionedTitle, unmentioned}, {noticesTitle, notices}, {deletionsTitle, deletions},
 		{"Environment", environment}, {"Left out", leftOut}, {"At sealing", late},
 	}, func(s Section) bool { return len(s.Facts) == 0 })
+}
+
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
 }
 
 const (
@@ -121,9 +134,11 @@ func Joined(earlier, later []Section) []Section {
 			all = append(all, s)
 			continue
 		}
-		all[at].Facts = slices.Concat(s.Facts, slices.DeleteFunc(slices.Clone(all[at].Facts), func(e Fact) bool {
-			return slices.ContainsFunc(s.Facts, func(f Fact) bool { return f.Subject == e.Subject })
-		}))
+		restated := map[string]bool{}
+		for _, f := range s.Facts {
+			restated[f.Subject] = true
+		}
+		all[at].Facts = slices.Concat(s.Facts, slices.DeleteFunc(slices.Clone(all[at].Facts), func(f Fact) bool { return restated[f.Subject] }))
 	}
 	return all
 }
@@ -155,11 +170,14 @@ func noticeText(c snapshot.Change, notice snapshot.Notice) string {
 
 var modeNames = map[digest.Mode]string{digest.Regular: "file", digest.Executable: "executable", digest.Symlink: "link"}
 
-func deletionText(d snapshot.Deletion, renames []snapshot.Rename) string {
+func deletionText(d snapshot.Deletion, rename snapshot.Rename) string {
 	const mostReferences = 5
 	text := fmt.Sprintf("%s, %s, %s", modeNames[d.Mode], size(d.Size), d.Blob.Short())
-	if at := slices.IndexFunc(renames, func(r snapshot.Rename) bool { return r.From == d.Path }); at >= 0 {
-		text += map[bool]string{true: "; perhaps renamed to ", false: "; renamed to "}[renames[at].Uncertain] + renames[at].To.String()
+	if d.Guard != "" {
+		text = string(d.Guard) + ": " + text
+	}
+	if rename.To != "" {
+		text += map[bool]string{true: "; perhaps renamed to ", false: "; renamed to "}[rename.Uncertain] + rename.To.String()
 	}
 	var places []string
 	for _, reference := range d.References[:min(len(d.References), mostReferences)] {

@@ -1,6 +1,8 @@
 package gitrepo
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize"
 
 	"everyline/digest"
 	"everyline/executor"
@@ -31,7 +35,14 @@ func (r *Repo) Digest(ctx context.Context, rng digest.Range) (digest.Digest, err
 		}
 	}
 	// One run prints both listings, so renames are searched for once. Only --raw lines start with a colon.
-	out, err := r.own.text(ctx, diffArgs(rng, "--raw", "--no-abbrev", "--numstat")...)
+	var out string
+	err := r.diffing(ctx, func(ctx context.Context, g git) error {
+		listing, err := g.run(ctx, executor.Command{Limit: mostListing}, diffArgs(rng, "--raw", "--no-abbrev", "--numstat")...)
+		if out = string(listing); strings.Count(out, "\n:") >= digest.MostFiles {
+			return unmeasurable(fmt.Sprintf("the change has more than %s files", humanize.Comma(digest.MostFiles)))
+		}
+		return err
+	})
 	if err != nil {
 		return digest.Digest{}, err
 	}
@@ -48,6 +59,11 @@ func (r *Repo) Digest(ctx context.Context, rng digest.Range) (digest.Digest, err
 // Patches returns the hunks of some of a range's files, in their order. A file that git takes for binary has none.
 // Each patch is held against the digest's counts, so no line can go missing unnoticed.
 func (r *Repo) Patches(ctx context.Context, rng digest.Range, files []digest.File) ([]digest.Patch, error) {
+	if total := digest.Sum(files); total.Additions+total.Deletions > digest.MostLines {
+		largest := slices.MaxFunc(files, func(a, b digest.File) int { return cmp.Compare(a.Churn(), b.Churn()) })
+		return nil, digest.TooLarge(fmt.Sprintf("there are more than %s changed lines to read, %s of them in %s",
+			humanize.Comma(digest.MostLines), humanize.Comma(int64(largest.Churn())), largest.Path))
+	}
 	wanted := map[digest.BlobPair]bool{}
 	for _, f := range files {
 		for _, pair := range f.Pairs() {
@@ -60,7 +76,14 @@ func (r *Repo) Patches(ctx context.Context, rng digest.Range, files []digest.Fil
 		return err
 	}
 	if len(wanted) > 0 {
-		if err := r.own.stream(ctx, nil, read, diffArgs(rng, "--full-index", "--patch")...); err != nil {
+		err := r.diffing(ctx, func(ctx context.Context, g git) error {
+			return g.stream(ctx, nil, read, diffArgs(rng, "--full-index", "--patch")...)
+		})
+		if large, ok := errors.AsType[*digest.OverflowError](err); ok {
+			at := slices.IndexFunc(files, func(f digest.File) bool { return slices.Contains(f.Pairs(), large.Largest) })
+			err = digest.TooLarge(fmt.Sprintf("there is more than %s of diff to read, with the largest share in %s", humanize.IBytes(digest.MostBytes), files[at].Path))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -87,9 +110,21 @@ func (r *Repo) DiffTexts(ctx context.Context, before, after []byte, contextLines
 	if err := errors.Join(os.WriteFile(a, before, 0o600), os.WriteFile(b, after, 0o600)); err != nil {
 		return nil, err
 	}
-	out, err := r.own.run(ctx, executor.Command{}, "diff", "--no-index", "--text", fmt.Sprintf("-U%d", contextLines), "--", a, b)
-	if differ := saidNo(err) && len(out) > 0; err != nil && !differ {
+	var out []byte
+	err = r.diffing(ctx, func(ctx context.Context, g git) (err error) {
+		out, err = g.run(ctx, executor.Command{Limit: digest.MostBytes}, "diff", "--no-index", "--text", fmt.Sprintf("-U%d", contextLines), "--", a, b)
+		return err
+	})
+	switch differ := saidNo(err) && len(out) > 0; {
+	case errors.Is(err, ErrCut), bytes.Count(out, []byte("\n")) > digest.MostLines:
+		return nil, digest.TooLarge("the diff of one file is too large to read")
+	case err != nil && !differ:
 		return nil, err
 	}
 	return digest.ParsePatch(string(out))
+}
+
+// Patch returns a range as git apply takes it, binary files too.
+func (r *Repo) Patch(ctx context.Context, rng digest.Range) ([]byte, error) {
+	return r.own.run(ctx, executor.Command{}, diffArgs(rng, "--binary")...)
 }

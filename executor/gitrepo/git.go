@@ -6,7 +6,8 @@
 // that repository is a Mirror. For a user's Checkout it is a temporary one that borrows their objects. New
 // commits go into a Scratch repository, which borrows from either and is removed after use.
 //
-// A git failure is always an error, never an empty answer. Tokens reach git through its environment only.
+// A git failure is always an error, never an empty answer, and a change past a limit is a *digest.Refusal, never a
+// smaller change. Tokens reach git through its environment only.
 package gitrepo
 
 import (
@@ -27,6 +28,7 @@ import (
 type Error struct {
 	Command  string
 	ExitCode int
+	Crashed  bool
 	Stderr   string
 }
 
@@ -49,6 +51,7 @@ type git struct {
 	dir    string
 	env    []string
 	config []string // NAME=value, over any other configuration
+	memory uint64   // the most that it may allocate, if positive
 	strict bool     // a complaint is a failure, for a command that carries on past what it cannot read
 }
 
@@ -58,7 +61,7 @@ func (g git) with(env ...string) git {
 }
 
 func (g git) run(ctx context.Context, c executor.Command, args ...string) ([]byte, error) {
-	c.Argv, c.Dir, c.Env = []string{"git"}, g.dir, g.env
+	c.Argv, c.Dir, c.Env, c.Memory = []string{"git"}, g.dir, g.env, g.memory
 	for _, setting := range g.config {
 		c.Argv = append(c.Argv, "-c", setting)
 	}
@@ -70,7 +73,7 @@ func (g git) run(ctx context.Context, c executor.Command, args ...string) ([]byt
 	case result.Truncated:
 		return result.Stdout, ErrCut
 	case result.ExitCode != 0, g.strict && len(result.Stderr) > 0:
-		return result.Stdout, &Error{Command: args[0], ExitCode: result.ExitCode, Stderr: strings.TrimSpace(string(result.Stderr))}
+		return result.Stdout, &Error{Command: args[0], ExitCode: result.ExitCode, Crashed: result.Crashed, Stderr: strings.TrimSpace(string(result.Stderr))}
 	}
 	return result.Stdout, nil
 }

@@ -26,7 +26,7 @@ func (r *Repo) Blobs(ctx context.Context, ids []digest.ObjectID, visit func(dige
 		names[i] = string(id)
 	}
 	seen := 0
-	err := r.catFile(ctx, names, func(i int, content io.Reader) error {
+	err := r.catFile(ctx, names, func(i int, content *io.LimitedReader) error {
 		seen++
 		return visit(ids[i], content)
 	})
@@ -41,11 +41,15 @@ func (r *Repo) Blob(ctx context.Context, id digest.ObjectID) ([]byte, error) {
 	if id == "" {
 		return nil, nil
 	}
-	return r.store.run(ctx, executor.Command{}, "cat-file", "blob", string(id))
+	content, err := r.store.run(ctx, executor.Command{Limit: mostContent}, "cat-file", "blob", string(id))
+	if errors.Is(err, ErrCut) {
+		return nil, tooLong("the file whose blob is " + id.Short())
+	}
+	return content, err
 }
 
 // catFile visits those of the named objects that are blobs.
-func (r *Repo) catFile(ctx context.Context, names []string, visit func(int, io.Reader) error) error {
+func (r *Repo) catFile(ctx context.Context, names []string, visit func(int, *io.LimitedReader) error) error {
 	if len(names) == 0 {
 		return nil
 	}
@@ -110,8 +114,13 @@ func (t Tree) Read(ctx context.Context, paths []digest.Path) (map[digest.Path][]
 		}
 	}
 	contents := make(map[digest.Path][]byte, len(asked))
-	err := t.repo.catFile(ctx, names, func(i int, content io.Reader) (err error) {
-		contents[asked[i]], err = io.ReadAll(content)
+	room := int64(mostContent)
+	err := t.repo.catFile(ctx, names, func(i int, content *io.LimitedReader) error {
+		if room -= content.N; room < 0 {
+			return tooLong(asked[i].String())
+		}
+		contents[asked[i]] = make([]byte, content.N)
+		_, err := io.ReadFull(content, contents[asked[i]])
 		return err
 	})
 	return contents, err

@@ -12,6 +12,7 @@ import (
 
 	"everyline/digest"
 	"everyline/executor/gitrepo"
+	"everyline/executor/gitrepo/gitrules"
 )
 
 // Base is the commit that a run starts from, with its files on disk. It is safe for concurrent use.
@@ -26,7 +27,7 @@ type Base struct {
 
 	held        map[digest.Path]Reason
 	links       map[digest.Path]digest.Path
-	lfs         ruleFiles
+	attributes  *gitrules.Attributes
 	uncommitted []digest.Path
 }
 
@@ -36,7 +37,7 @@ func (c *Cache) Open(ctx context.Context, repo *gitrepo.Repo, commit digest.Obje
 	b := &Base{cache: c, commit: commit, source: repo}
 	if err := b.open(ctx); err != nil {
 		if b.use != nil {
-			_ = b.use.Close()
+			_ = unlock(b.use)
 		}
 		return nil, fmt.Errorf("open the base %s: %w", commit.Short(), err)
 	}
@@ -90,7 +91,7 @@ func (c *Cache) OpenUncommitted(ctx context.Context, checkout *gitrepo.Checkout,
 
 // Close removes the commits that were written, gives up the folder, and prunes the cache.
 func (b *Base) Close() error {
-	err := errors.Join(b.scratch.Close(), b.use.Close())
+	err := errors.Join(b.scratch.Close(), unlock(b.use))
 	b.cache.prune()
 	return err
 }

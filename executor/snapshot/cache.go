@@ -81,6 +81,12 @@ func lockFolder(path string, how int) (*os.File, error) {
 	return folder, nil
 }
 
+// unlock gives a lock up at once. Closing alone would leave it to any child that has been forked and has not yet started
+// its program.
+func unlock(folder *os.File) error {
+	return errors.Join(unix.Flock(int(folder.Fd()), unix.LOCK_UN), folder.Close())
+}
+
 // acquire marks a tree's base as in use, making it first if need be.
 func (c *Cache) acquire(ctx context.Context, repo *gitrepo.Repo, commit, tree digest.ObjectID) (*os.File, error) {
 	if err := c.create(); err != nil {
@@ -150,14 +156,14 @@ func (c *Cache) prune() {
 		size, _ := strconv.ParseInt(string(text), 10, 64)
 		if base.tree != "" && (count == 0 || count < idleBases && total+size <= idleBytes) {
 			count, total = count+1, total+size
-			_ = idle.Close()
+			_ = unlock(idle)
 			continue
 		}
 		trash, err := os.MkdirTemp(c.tmp(), "pruned-")
 		if err == nil {
 			_ = os.Rename(base.home, filepath.Join(trash, "base"))
 		}
-		_ = idle.Close()
+		_ = unlock(idle)
 		_ = os.RemoveAll(trash)
 	}
 	for _, dir := range []string{c.blobs(), c.tmp()} {

@@ -137,6 +137,18 @@ func TestMerge(t *testing.T) {
 	}})
 }
 
+func TestDeletionsThatLoosenAConstraintComeFirst(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, files{"a.go": "1", "ci.yml": "2", "db/migrate/1.rb": "3", "rbac.go": "4", "testdata/x": "5"})
+	in, err := w.base.Inspect(t.Context(), w.candidate("rm -r *"))
+	is(t, err, nil)
+	var got []string
+	for _, d := range in.Deletions {
+		got = append(got, string(d.Path)+" "+string(d.Guard))
+	}
+	equal(t, "deletions", got, []string{"ci.yml configuration", "db/migrate/1.rb migration", "rbac.go access control", "testdata/x test or fixture", "a.go "})
+}
+
 func TestInspect(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, files{

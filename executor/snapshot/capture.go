@@ -23,14 +23,14 @@ type Layers struct {
 // apart, so that neither crowds out the other.
 type Limits struct {
 	File    int64 // bytes in one changed file; 50 MiB
-	Bytes   int64 // in all changed files; 256 MiB
+	Bytes   int64 // in all changed files; 100 MiB, so that their patch can be made
 	Files   int   // added and modified; 10,000
 	Counted int   // files of one excluded class whose size is looked up; 10,000
 }
 
 func (l Limits) orDefault() Limits {
 	return Limits{
-		cmp.Or(max(l.File, 0), 50<<20), cmp.Or(max(l.Bytes, 0), 256<<20), cmp.Or(max(l.Files, 0), 10_000), cmp.Or(max(l.Counted, 0), 10_000),
+		cmp.Or(max(l.File, 0), 50<<20), cmp.Or(max(l.Bytes, 0), 100<<20), cmp.Or(max(l.Files, 0), 10_000), cmp.Or(max(l.Counted, 0), 10_000),
 	}
 }
 
@@ -264,7 +264,7 @@ func (c *capture) file(n node, old File, s scope) error {
 		into = &c.evidence
 	}
 	switch {
-	case into == &c.delivered && (c.base.held[n.path] == LFS || n.kind == regular && c.base.lfs.decide(string(n.path), false)):
+	case into == &c.delivered && (c.base.held[n.path] == LFS || n.kind == regular && c.base.inLFS(n.path)):
 		left = LFS
 	case content.Size > c.limits.File:
 		left = TooLarge

@@ -3,16 +3,16 @@ package snapshot
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing/format/config"
-	"github.com/go-git/go-git/v5/plumbing/format/gitattributes"
 
 	"everyline/digest"
 	"everyline/executor/gitrepo"
+	"everyline/executor/gitrepo/gitrules"
 )
 
 // Held is a path of the base that no candidate changes.
@@ -38,12 +38,11 @@ func checkedOut(listing *gitrepo.Listing) (safe []gitrepo.Entry, unsafe []digest
 // classify finds the held paths and the targets of links.
 func (b *Base) classify() error {
 	safe, unsafe := checkedOut(b.listing)
-	b.held, b.links, b.lfs = map[digest.Path]Reason{}, map[digest.Path]digest.Path{}, ruleFiles{}
+	b.held, b.links, b.attributes = map[digest.Path]Reason{}, map[digest.Path]digest.Path{}, gitrules.NewAttributes(filter)
 	for _, p := range unsafe {
 		b.held[p] = UnsafeName
 	}
-	macros := map[string]bool{}
-	if err := b.readAttributes("", macros); err != nil {
+	if err := b.readAttributes(""); err != nil {
 		return err
 	}
 	modules, err := b.submodules()
@@ -53,7 +52,7 @@ func (b *Base) classify() error {
 	for _, e := range safe {
 		switch e.Mode {
 		case gitrepo.Folder:
-			err = b.readAttributes(e.Path, macros)
+			err = b.readAttributes(e.Path)
 		case digest.Submodule:
 			if b.held[e.Path] = NestedRepository; slices.Contains(modules, e.Path) {
 				b.held[e.Path] = Submodule
@@ -61,7 +60,7 @@ func (b *Base) classify() error {
 		case digest.Symlink:
 			err = b.readLink(e.Path)
 		default:
-			if b.lfs.decide(string(e.Path), false) {
+			if b.inLFS(e.Path) {
 				b.held[e.Path] = LFS
 			}
 		}
@@ -90,33 +89,21 @@ func (b *Base) settings(p digest.Path) ([]byte, error) {
 	return os.ReadFile(b.path(p))
 }
 
-// readAttributes keeps the lines of a folder's .gitattributes that set a filter. macros says the same of each macro.
-func (b *Base) readAttributes(folder digest.Path, macros map[string]bool) error {
-	text, err := b.settings(gitrepo.Join(folder, ".gitattributes"))
-	for _, line := range ruleLines(text) {
-		if strings.HasPrefix(strings.TrimSpace(line), `""`) {
-			continue // go-git cannot parse an empty pattern
-		}
-		parsed, malformed := gitattributes.ParseAttributesLine(line, nil, folder == "")
-		if malformed != nil {
-			continue
-		}
-		for _, attribute := range parsed.Attributes {
-			lfs, filters := macros[attribute.Name()]
-			if filters = filters && attribute.IsSet(); attribute.Name() == "filter" {
-				lfs, filters = attribute.Value() == "lfs", true
-			}
-			switch {
-			case !filters:
-			case parsed.Pattern == nil:
-				macros[parsed.Name] = lfs
-			case lfs || len(b.lfs) > 0:
-				b.lfs[string(folder)] = append(b.lfs[string(folder)], rule{parsePattern(parsed.Name), lfs})
-			}
+const filter gitrules.Attribute = "filter"
+
+func (b *Base) readAttributes(folder digest.Path) error {
+	file := gitrepo.Join(folder, ".gitattributes")
+	text, err := b.settings(file)
+	if !b.attributes.Add(folder, string(text)) {
+		return &digest.Refusal{
+			Cause: digest.CauseLimit, Message: fmt.Sprintf("with %s, more than %d lines set a filter", file, gitrules.MostRules), Remedy: "Use wider patterns.",
 		}
 	}
 	return err
 }
+
+// inLFS reports whether a regular file at the path is stored in Git LFS.
+func (b *Base) inLFS(p digest.Path) bool { return b.attributes.Of(p, filter).Value == "lfs" }
 
 func (b *Base) submodules() (paths []digest.Path, err error) {
 	text, err := b.settings(".gitmodules")

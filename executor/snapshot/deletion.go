@@ -21,11 +21,33 @@ const (
 // Deletion is a removed file, as it last was.
 type Deletion struct {
 	Entry
+	// Guard says what kind of constraint on the project goes with the file, if any does.
+	Guard Guard `json:"guard,omitempty"`
 	// References are lines of the candidate that still seem to name it.
 	References []Reference `json:"references,omitempty"`
 	// Partial says that there may be more: the search was cut short, or not made.
 	Partial bool `json:"partial,omitempty"`
 }
+
+// Guard is a kind of file whose removal can loosen what the project is held to, and break no test.
+type Guard string
+
+// The guards.
+const (
+	GuardAccess        Guard = "access control"
+	GuardMigration     Guard = "migration"
+	GuardConfiguration Guard = "configuration"
+	GuardTest          Guard = "test or fixture"
+)
+
+func guardOf(p digest.Path) Guard {
+	if slices.Contains(digest.PathRisks(p), digest.RiskAuth) {
+		return GuardAccess
+	}
+	return roleGuards[roleOf(p, nil)]
+}
+
+var roleGuards = map[Role]Guard{Migrations: GuardMigration, Configuration: GuardConfiguration, Tests: GuardTest}
 
 // Reference is a line of a file.
 type Reference struct {
@@ -34,13 +56,18 @@ type Reference struct {
 }
 
 func (b *Base) deletions(ctx context.Context, c Candidate, commit digest.ObjectID) ([]Deletion, error) {
-	var deletions []Deletion
+	var deletions, plain []Deletion
 	for _, change := range c.record.Changes {
-		if change.Kind() == digest.Deleted {
-			deletions = append(deletions, Deletion{Entry: Entry{change.Path, change.Old}, Partial: true})
+		if change.Kind() != digest.Deleted {
+			continue
+		}
+		if d := (Deletion{Entry: Entry{change.Path, change.Old}, Guard: guardOf(change.Path), Partial: true}); d.Guard != "" {
+			deletions = append(deletions, d)
+		} else {
+			plain = append(plain, d)
 		}
 	}
-	if len(deletions) == 0 {
+	if deletions = append(deletions, plain...); len(deletions) == 0 {
 		return nil, nil
 	}
 	remaining := b.namesAfter(c)

@@ -85,7 +85,7 @@ func (b *Base) holds(c Change) bool {
 			return true
 		}
 	}
-	return c.New.Exists() && c.New.Mode != digest.Symlink && b.lfs.decide(string(c.Path), false)
+	return c.New.Exists() && c.New.Mode != digest.Symlink && b.inLFS(c.Path)
 }
 
 // Conflict is a path on which candidates disagree.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -49,7 +50,7 @@ type Rename struct {
 type Inspection struct {
 	Items     []Item     `json:"items"` // every change: those with notices first, then by role, then by path
 	Renames   []Rename   `json:"renames,omitempty"`
-	Deletions []Deletion `json:"deletions,omitempty"`
+	Deletions []Deletion `json:"deletions,omitempty"` // those that guard something first, then by path
 }
 
 // Inspect derives roles, notices, renames and references. If c deletes anything, it searches the whole tree.
@@ -113,6 +114,9 @@ func (b *Base) head(c Change) (_ []byte, err error) {
 // renames takes git's pairs, so that they agree with the diff that a reviewer sees.
 func (b *Base) renames(ctx context.Context, c Candidate, rng digest.Range) (renames []Rename, _ error) {
 	d, err := b.Repo().Digest(ctx, rng)
+	if _, tooLarge := errors.AsType[*digest.Refusal](err); tooLarge {
+		return nil, nil // the additions and deletions stand without labels
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ var roleRules = []roleRule{
 const headSize = 8000
 
 func roleOf(p digest.Path, head []byte) Role {
-	if slices.Contains(digest.PathRisks(p), digest.RiskLockfile) {
+	if digest.IsLockfile(p) {
 		return Dependencies
 	}
 	folders := strings.Split(strings.ToLower(string(p)), "/")

@@ -9,6 +9,7 @@ import (
 
 	"everyline/digest"
 	"everyline/executor/gitrepo"
+	"everyline/executor/gitrepo/gitrules"
 )
 
 // Rules decide what becomes of a new path. A file that the base has is always delivered. For any other, the first of
@@ -19,7 +20,7 @@ import (
 type Rules struct {
 	Deliver, Evidence, Discard func(digest.Path) bool
 
-	ignore ruleFiles
+	ignore gitrules.Ignore
 }
 
 // LoadRules reads the .gitignore files of the trusted commit. Those of a workspace are never read.
@@ -32,29 +33,18 @@ func LoadRules(ctx context.Context, repo *gitrepo.Repo, trusted digest.ObjectID)
 	for i, f := range files {
 		ids[i] = f.ID
 	}
-	parsed := map[digest.ObjectID][]rule{}
-	err = repo.Blobs(ctx, ids, func(id digest.ObjectID, content io.Reader) error {
+	var rules Rules
+	err = repo.Blobs(ctx, ids, func(_ digest.ObjectID, content io.Reader) error {
+		folder, _ := gitrepo.Split(files[0].Path)
 		text, err := io.ReadAll(content)
-		parsed[id] = parseIgnore(text)
+		rules.ignore.Add(folder, string(text))
+		files = files[1:]
 		return err
 	})
 	if err != nil {
 		return Rules{}, fmt.Errorf("read the ignore rules: %w", err)
 	}
-	rules := Rules{ignore: ruleFiles{}}
-	for _, f := range files {
-		folder, _ := gitrepo.Split(f.Path)
-		rules.ignore[string(folder)] = parsed[f.ID]
-	}
 	return rules, nil
-}
-
-func parseIgnore(text []byte) (rules []rule) {
-	for _, line := range ruleLines(text) {
-		line, included := strings.CutPrefix(line, "!")
-		rules = append(rules, rule{parsePattern(line), !included})
-	}
-	return rules
 }
 
 var (
@@ -106,7 +96,7 @@ func (r Rules) narrow(s scope, p digest.Path, folder, known bool) scope {
 	case s.class.reason != "":
 	case r.Discard != nil && r.Discard(p):
 		s.class, s.undeclared = class{p, Discarded}, ""
-	case r.ignore.decide(string(p), folder):
+	case r.ignore.Ignores(p, folder):
 		s.class, s.undeclared = class{p, Ignored}, ""
 	case !folder, known:
 	case slices.Contains(toolFolders, name), strings.HasSuffix(name, ".egg-info"):

@@ -1,6 +1,7 @@
-package policy
+package gitrules
 
 import (
+	"iter"
 	"strconv"
 	"strings"
 )
@@ -8,35 +9,27 @@ import (
 // attributeLine gives assignments either to the paths that match pattern or to a macro.
 type attributeLine struct {
 	pattern     string
-	macro       attribute
+	macro       Attribute
 	assignments []assignment
 }
 
 type assignment struct {
-	name  attribute
-	state state
+	name  Attribute
+	state State
 }
-
-type state int
-
-const (
-	off       state = iota // "-name", "!name", or any value but true
-	set                    // "name", the only state that expands a macro
-	valueTrue              // "name=true"
-)
 
 // maxAttributeLine is the length from which git ignores a line.
 const maxAttributeLine = 2048
 
-// parseAttributes returns the lines of a .gitattributes file that git would not skip.
-func parseAttributes(text string) []attributeLine {
-	var lines []attributeLine
-	for raw := range strings.SplitSeq(text, "\n") {
-		if line, ok := parseAttributeLine(raw); ok {
-			lines = append(lines, line)
+// parseAttributes yields the lines of a .gitattributes file that git would not skip.
+func parseAttributes(text string) iter.Seq[attributeLine] {
+	return func(yield func(attributeLine) bool) {
+		for raw := range lines(text) {
+			if line, ok := parseAttributeLine(raw); ok && !yield(line) {
+				return
+			}
 		}
 	}
-	return lines
 }
 
 func parseAttributeLine(raw string) (line attributeLine, ok bool) {
@@ -46,7 +39,7 @@ func parseAttributeLine(raw string) (line attributeLine, ok bool) {
 	}
 	line.pattern, text = cutPattern(text)
 	if name, macro := strings.CutPrefix(line.pattern, "[attr]"); macro && name != "" {
-		if line.macro = attribute(name); !line.macro.valid() {
+		if line.macro = Attribute(name); !line.macro.valid() {
 			return line, false
 		}
 	}
@@ -75,20 +68,15 @@ func cutPattern(text string) (pattern, rest string) {
 
 func parseAssignment(word string) assignment {
 	name, text, valued := strings.Cut(word, "=")
-	switch {
-	case word[0] == '-' || word[0] == '!':
-		return assignment{attribute(name[1:]), off}
-	case !valued:
-		return assignment{attribute(name), set}
-	case text == "true":
-		return assignment{attribute(name), valueTrue}
+	if word[0] == '-' || word[0] == '!' {
+		return assignment{name: Attribute(name[1:])}
 	}
-	return assignment{attribute(name), off}
+	return assignment{Attribute(name), State{Set: !valued, Value: text}}
 }
 
-func (a attribute) valid() bool {
+func (a Attribute) valid() bool {
 	const allowed = "-._0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	return a != "" && a[0] != '-' && strings.Trim(string(a), allowed) == ""
 }
 
-func isBlank(r rune) bool { return r == ' ' || r == '\t' }
+func isBlank(r rune) bool { return r == ' ' || r == '\t' || r == '\r' }

@@ -1,4 +1,4 @@
-package policy
+package gitrules
 
 import (
 	"fmt"
@@ -6,11 +6,12 @@ import (
 	"strings"
 )
 
-// wildcard is a .gitattributes pattern. Unlike a Glob it has no braces, matches only the file itself, and works on
-// bytes, so both the pattern and the path are widened first.
+// wildcard is one of git's path patterns. It matches a path itself and never what lies below. It works on bytes,
+// so both the pattern and the path are widened first.
 type wildcard struct {
 	expression *regexp.Regexp
-	nameOnly   bool   // the pattern has no slash, so it applies at any depth
+	nameOnly   bool // the pattern has no slash, so it applies at any depth
+	folderOnly bool
 	suffix     string // a quick test that most paths fail
 }
 
@@ -24,17 +25,18 @@ func widen(s string) string {
 	return wide.String()
 }
 
-// match takes the widened path below the folder of the .gitattributes file.
-func (w wildcard) match(path string) bool {
+// match takes the widened path below the folder of the pattern's file.
+func (w wildcard) match(path string, folder bool) bool {
 	if w.nameOnly {
 		path = path[strings.LastIndexByte(path, '/')+1:]
 	}
-	return strings.HasSuffix(path, w.suffix) && w.expression.MatchString(path)
+	return (folder || !w.folderOnly) && strings.HasSuffix(path, w.suffix) && w.expression.MatchString(path)
 }
 
-// compileWildcard reports false for a malformed pattern, which in git matches nothing.
+// compileWildcard reports false for a malformed pattern.
 func compileWildcard(pattern string) (wildcard, bool) {
-	w := wildcard{nameOnly: !strings.Contains(pattern, "/")}
+	pattern, folderOnly := strings.CutSuffix(pattern, "/")
+	w := wildcard{nameOnly: !strings.Contains(pattern, "/"), folderOnly: folderOnly}
 	pattern = strings.TrimPrefix(pattern, "/")
 	w.suffix = widen(strings.TrimPrefix(pattern[strings.LastIndexAny(pattern, `*?]\`)+1:], "/"))
 	var out strings.Builder
