@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 SHA256 := $(shell command -v sha256sum || echo shasum -a 256)
 
-.PHONY: build dist test lint bench test-programs
+.PHONY: build dist test lint bench fuzz simulate test-programs
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o everyline ./cmd/everyline
@@ -30,7 +30,13 @@ lint:
 	go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run
 
 bench: test-programs
-	go test -run '^$$' -bench . -benchmem ./...
+	go test -p 1 -timeout 2h -run '^$$' -bench . ./...
+
+FUZZTIME ?= 20s
+fuzz:
+	@set -e; git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
+		go test -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) "./$$(dirname "$$file")"; \
+	done
 
 # What is missing, by the name of its package. There is no bubblewrap for macOS.
 has = $(shell for program in $(1); do command -v "$$program" || true; done)
