@@ -47,7 +47,7 @@ type Retention string
 const (
 	Standard Retention = "standard" // as long as its class says
 	Brief    Retention = "brief"    // no longer than Ages.Brief
-	Keep     Retention = "keep"     // until the task is removed
+	Keep     Retention = "keep"     // until the task is set aside or removed
 )
 
 func (r Retention) check() error {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"regexp"
 	"slices"
 )
 
@@ -36,8 +35,6 @@ var (
 	// ErrConflict means that the ledger has a task of an archive, without all its checkpoints.
 	ErrConflict = errors.New("the ledger has another state of the task")
 )
-
-var validTaskID = regexp.MustCompile(`^[0-9a-z]{24}$`)
 
 // Import adds the tasks of an archive that unpacks to at most limit bytes; 0
 // means DefaultImportLimit. The archive is held in memory, apart from the
@@ -128,7 +125,7 @@ func (q *quarantine) add(line archiveLine, first bool) error {
 }
 
 func (q *quarantine) addTask(t Task) (err error) {
-	if !validTaskID.MatchString(string(t.ID)) || q.logs[t.ID] != nil {
+	if !t.ID.Valid() || q.logs[t.ID] != nil {
 		return errors.New("the task's id is malformed or repeated")
 	}
 	if len(q.Tasks) == mostImportedTasks {

@@ -47,17 +47,23 @@ func (t Task) Marked(as Standing) bool {
 	return slices.ContainsFunc(t.Marks, func(m Mark) bool { return m.As == as })
 }
 
-// Standing returns Invalid if the task was ever marked so, and otherwise its
-// latest mark, if any.
-func (t Task) Standing() Standing {
-	switch {
-	case t.Marked(Invalid):
-		return Invalid
-	case len(t.Marks) == 0:
-		return ""
+// Standing returns Invalid if the task was ever marked so. Otherwise it is the
+// latest mark that set the task aside, or else Retained, or none.
+func (t Task) Standing() (standing Standing) {
+	for _, m := range t.Marks {
+		if standing == "" || standing != Invalid && m.As != Retained {
+			standing = m.As
+		}
 	}
-	return t.Marks[len(t.Marks)-1].As
+	return standing
 }
+
+// SetAside reports whether the task is marked abandoned, superseded or invalid.
+// That is for good.
+func (t Task) SetAside() bool { return t.Standing() != "" && t.Standing() != Retained }
+
+// Retained reports whether the task's latest mark keeps its data from expiring.
+func (t Task) Retained() bool { return len(t.Marks) > 0 && t.Marks[len(t.Marks)-1].As == Retained }
 
 func (m Mark) check() error {
 	if !slices.Contains([]Standing{Abandoned, Superseded, Invalid, Retained}, m.As) {

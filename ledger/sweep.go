@@ -124,9 +124,9 @@ func (l *Ledger) due(ctx context.Context, s Sweep, class Class) ([]Task, error) 
 
 func (t Task) retention() Retention {
 	switch {
-	case len(t.Marks) > 0 && t.Marks[len(t.Marks)-1].As == Retained:
+	case t.Retained():
 		return Keep
-	case t.Branch == nil:
+	case t.Branch == nil, t.Branch.Retention == Keep && t.SetAside():
 		return Standard
 	}
 	return t.Branch.Retention

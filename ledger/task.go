@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"sync/atomic"
 	"time"
 )
@@ -12,6 +13,11 @@ import (
 // TaskID names a task. It is URL-safe, holds 65 random bits, and sorts by
 // creation time.
 type TaskID string
+
+var taskIDForm = regexp.MustCompile(`^[0-9a-z]{24}$`)
+
+// Valid reports whether the id has the form of one.
+func (id TaskID) Valid() bool { return taskIDForm.MatchString(string(id)) }
 
 // Kind is the caller's name for a type of task, such as "review".
 type Kind string

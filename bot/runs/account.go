@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -36,6 +37,8 @@ type Account struct {
 	// Candidate is the task's last, or else that of the task that it continues.
 	Candidate *task.Candidate `json:"candidate,omitempty"`
 	Review    *report.Review  `json:"review,omitempty"`
+	// Refusal is why the task did not do what it was asked, where no review says so.
+	Refusal *digest.Refusal `json:"refusal,omitempty"`
 	// Gaps say what the account lacks.
 	Gaps []Gap `json:"gaps,omitempty"`
 
@@ -83,13 +86,14 @@ func AccountOf(ctx context.Context, l *ledger.Ledger, id ledger.TaskID) (Account
 		}
 		a.Digests = append(a.Digests, parsed)
 	}
-	var badResults, badDescriptions, badCandidates, badReceipts, badSetbacks error
+	var badResults, badDescriptions, badCandidates, badReceipts, badSetbacks, badRefusals error
 	a.Review, badResults = Latest(task.Results, h.Events)
 	a.Description, badDescriptions = Latest(task.Descriptions, h.Events)
 	a.Candidate, badCandidates = g.candidateOf(ctx, l, h)
 	a.Receipts, badReceipts = present(task.Receipts, h.Events)
 	a.Setbacks, badSetbacks = present(task.Setbacks, h.Events)
-	return a, errors.Join(badDigests, badResults, badDescriptions, badCandidates, badReceipts, badSetbacks)
+	a.Refusal, badRefusals = Latest(task.Refusals, h.Events)
+	return a, errors.Join(badDigests, badResults, badDescriptions, badCandidates, badReceipts, badSetbacks, badRefusals)
 }
 
 // path follows first parents.
@@ -116,18 +120,50 @@ func (g graph) path(tip ledger.Checkpoint) []Step {
 }
 
 func (g graph) effectsOf(h ledger.History) []ledger.EffectState {
-	lineage := append(g.tasks.Ancestors(h.Task.ID), h.Task.ID)
 	// What an ancestor inherited from its siblings is as real as what it sent.
-	var inherited []ledger.Key
-	for _, id := range lineage {
-		ancestor, _ := g.tasks.Task(id)
-		for _, e := range ancestor.Inherited {
-			inherited = append(inherited, e.Key)
+	lineage, inherited := map[ledger.TaskID]bool{}, map[ledger.Key]bool{}
+	for _, id := range append(g.tasks.Ancestors(h.Task.ID), h.Task.ID) {
+		lineage[id] = true
+	}
+	for _, other := range g.tasks {
+		for _, e := range other.Inherited {
+			inherited[e.Key] = inherited[e.Key] || lineage[other.Task.ID]
 		}
 	}
 	return slices.DeleteFunc(g.tasks.Effects(), func(e ledger.EffectState) bool {
-		return e.State != ledger.Unknown && !slices.Contains(lineage, e.Task) && (!e.Shared || !slices.Contains(inherited, e.Key))
+		return e.State != ledger.Unknown && !lineage[e.Task] && (!e.Shared || !inherited[e.Key])
 	})
+}
+
+// MakerOf returns the task of that name, or else the latest that made a candidate of that name. A fixture and a live
+// task may have made the same; fixture says which is wanted then.
+func MakerOf(ctx context.Context, l *ledger.Ledger, name string, fixture bool) (ledger.TaskID, error) {
+	t, unknown := l.Task(ctx, ledger.TaskID(name))
+	if !errors.Is(unknown, ledger.ErrNotFound) || name == "" {
+		return t.ID, unknown
+	}
+	tasks, err := l.List(ctx, ledger.Filter{Artifact: name})
+	if err != nil {
+		return "", err
+	}
+	var maker ledger.TaskID
+	for _, t := range tasks {
+		h, err := l.History(ctx, t.ID)
+		if err != nil {
+			return "", err
+		}
+		if c, _ := Latest(task.Candidates, h.Events); c == nil || string(c.ID) != name {
+			continue
+		}
+		if (t.World == ledger.Fixture) == fixture {
+			return t.ID, nil
+		}
+		maker = cmp.Or(maker, t.ID)
+	}
+	if maker == "" {
+		return "", unknown
+	}
+	return maker, nil
 }
 
 func (g graph) candidateOf(ctx context.Context, l *ledger.Ledger, h ledger.History) (*task.Candidate, error) {

@@ -10,6 +10,7 @@ import (
 	"everyline/agents/llm"
 	"everyline/agents/report"
 	"everyline/bot/task"
+	"everyline/digest"
 	"everyline/executor/snapshot"
 	"everyline/ledger"
 )
@@ -42,6 +43,10 @@ type Side struct {
 	// Since is what it has used since then. An experiment does its parent's work again, so against one, a task that
 	// has not gone on from the common checkpoint counts all its own work.
 	Since llm.Usage `json:"since"`
+	// Refusal is why it did not finish its work, if it did not.
+	Refusal *digest.Refusal `json:"refusal,omitempty"`
+	// Suspect says that its candidate seems to hold a secret.
+	Suspect bool `json:"suspect,omitempty"`
 	// Gaps say what could not be compared.
 	Gaps []Gap `json:"gaps,omitempty"`
 
@@ -107,10 +112,11 @@ func Compare(ctx context.Context, l *ledger.Ledger, a, b ledger.Ref) (Comparison
 			c.Inputs = append(c.Inputs, d)
 		}
 	}
-	c.ToolCalls = split(c.A.calls, c.B.calls, func(x, y ToolCall) bool { return x == y })
-	c.Workspace = split(c.A.changes, c.B.changes, func(x, y snapshot.Change) bool { return x.Path == y.Path && x.New == y.New })
-	c.Findings = split(c.A.findings, c.B.findings, func(x, y report.Finding) bool { return x.ID != "" && x.ID == y.ID || x.Overlaps(y.Place) })
-	c.Effects = split(c.A.effects, c.B.effects, func(x, y ledger.EffectState) bool { return x.Task == y.Task && x.Key == y.Key })
+	c.ToolCalls = split(c.A.calls, c.B.calls, func(call ToolCall) ToolCall { return call }, nil)
+	c.Workspace = split(c.A.changes, c.B.changes, func(x snapshot.Change) digest.Path { return x.Path }, func(x, y snapshot.Change) bool { return x.New == y.New })
+	c.Findings = split(c.A.findings, c.B.findings, func(report.Finding) bool { return true },
+		func(x, y report.Finding) bool { return x.ID != "" && x.ID == y.ID || x.Overlaps(y.Place) })
+	c.Effects = split(c.A.effects, c.B.effects, func(e ledger.EffectState) [2]string { return [2]string{string(e.Task), string(e.Key)} }, nil)
 	return c, nil
 }
 
@@ -147,23 +153,28 @@ func (g graph) fill(ctx context.Context, l *ledger.Ledger, s *Side, ref ledger.R
 	if err != nil {
 		return err
 	}
+	s.Node, s.effects = g.node(h), g.effectsOf(h)
 	if at := slices.IndexFunc(h.Events, func(e ledger.Event) bool { return isCheckpoint(e, s.Checkpoint) }); ref.Checkpoint != "" {
 		h.Events = h.Events[:at+1]
 	}
-	s.Node, s.effects, s.Gaps = g.node(h), g.effectsOf(h), gapsIn(ref.Task, h.Events)
+	s.Gaps = gapsIn(ref.Task, h.Events)
 
 	var events []ledger.Event
+	points, tasks := map[ledger.CheckpointID]bool{}, map[ledger.TaskID]bool{}
+	for _, c := range s.Path {
+		points[c.ID], tasks[c.Task] = true, true
+	}
 	for _, id := range slices.Backward(g.tasks.Ancestors(ref.Task)) {
-		if slices.ContainsFunc(s.Path, func(c ledger.Checkpoint) bool { return c.Task == id }) {
+		if tasks[id] {
 			ancestor, err := l.History(ctx, id)
 			if err != nil {
 				return err
 			}
-			led, _ := leadingTo(s.Path, ancestor.Events)
+			led, _ := leadingTo(points, ancestor.Events)
 			events, s.Gaps = append(events, led...), append(s.Gaps, gapsIn(id, led)...)
 		}
 	}
-	led, rest := leadingTo(s.Path, h.Events)
+	led, rest := leadingTo(points, h.Events)
 	if events = slices.Concat(events, led, rest); len(s.Path) == 0 && slices.ContainsFunc(other, isExperiment) {
 		events = h.Events
 	}
@@ -177,9 +188,17 @@ func (g graph) fill(ctx context.Context, l *ledger.Ledger, s *Side, ref ledger.R
 	}
 	candidate, badCandidate := g.candidateOf(ctx, l, h)
 	if candidate != nil {
-		s.changes = candidate.Snapshot.Changes()
+		s.changes, s.Suspect = candidate.Snapshot.Changes(), len(candidate.Held()) > 0
 	}
-	return errors.Join(badCalls, badReview, badCandidate)
+	var badRefusal error
+	switch s.Refusal, badRefusal = Latest(task.Refusals, h.Events); {
+	case s.Refusal != nil:
+	case review != nil:
+		s.Refusal = review.Refusal
+	case candidate != nil:
+		s.Refusal = candidate.Failure
+	}
+	return errors.Join(badCalls, badReview, badCandidate, badRefusal)
 }
 
 func isExperiment(c ledger.Checkpoint) bool {
@@ -191,13 +210,13 @@ func isCheckpoint(e ledger.Event, id ledger.CheckpointID) bool {
 }
 
 // leadingTo returns the events of one log that led up to the checkpoints of a path, and those after its last checkpoint.
-func leadingTo(path []ledger.Checkpoint, events []ledger.Event) (led, rest []ledger.Event) {
+func leadingTo(path map[ledger.CheckpointID]bool, events []ledger.Event) (led, rest []ledger.Event) {
 	from := 0
 	for i, e := range events {
 		if e.Type != ledger.EventCheckpoint {
 			continue
 		}
-		if slices.ContainsFunc(path, func(c ledger.Checkpoint) bool { return isCheckpoint(e, c.ID) }) {
+		if path[ledger.CheckpointID(e.Key)] {
 			led = append(led, events[from:i]...)
 		}
 		from = i + 1
@@ -226,14 +245,27 @@ func toolCalls(events []ledger.Event) ([]ToolCall, error) {
 	return calls, errors.Join(badReceipts, badTurns)
 }
 
-// split pairs each of a with at most one of b.
-func split[T any](a, b []T, same func(a, b T) bool) Split[T] {
-	s := Split[T]{Both: []T{}, OnlyA: []T{}, OnlyB: append([]T{}, b...)}
+// split pairs each of a with at most one of b: the first that has its key and, unless same is nil, passes that.
+func split[T any, K comparable](a, b []T, key func(T) K, same func(a, b T) bool) Split[T] {
+	s := Split[T]{Both: []T{}, OnlyA: []T{}, OnlyB: []T{}}
+	free, paired := map[K][]int{}, make([]bool, len(b))
+	for i, y := range b {
+		free[key(y)] = append(free[key(y)], i)
+	}
 	for _, x := range a {
-		if at := slices.IndexFunc(s.OnlyB, func(y T) bool { return same(x, y) }); at >= 0 {
-			s.Both, s.OnlyB = append(s.Both, x), slices.Delete(s.OnlyB, at, at+1)
-		} else {
+		places := free[key(x)]
+		at := slices.IndexFunc(places, func(i int) bool { return same == nil || same(x, b[i]) })
+		if at < 0 {
 			s.OnlyA = append(s.OnlyA, x)
+			continue
+		}
+		s.Both, paired[places[at]] = append(s.Both, x), true
+		copy(places[1:], places[:at])
+		free[key(x)] = places[1:]
+	}
+	for i, y := range b {
+		if !paired[i] {
+			s.OnlyB = append(s.OnlyB, y)
 		}
 	}
 	return s

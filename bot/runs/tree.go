@@ -20,7 +20,7 @@ type Tree struct {
 	// Task is the one that was asked for.
 	Task ledger.TaskID `json:"task"`
 	// Final is the task whose account is the tree's, if there is one: the latest live task that is not marked
-	// invalid, abandoned or superseded, once it is done.
+	// invalid, abandoned or superseded, once it is done. A branch that was refused before it did anything does not count.
 	Final ledger.TaskID `json:"final,omitempty"`
 	// Branches and Checkpoints have parents before their children.
 	Branches    []Node              `json:"branches"`
@@ -28,6 +28,8 @@ type Tree struct {
 	// Effects do not branch. Each appears once, the unresolved first.
 	Effects []ledger.EffectState `json:"effects"`
 	Cost    Cost                 `json:"cost"`
+
+	steps map[ledger.TaskID][]ledger.Checkpoint
 }
 
 // Node is one task of a tree. Its Spent and Usage are its own.
@@ -77,19 +79,7 @@ func (t Tree) Node(id ledger.TaskID) (Node, bool) {
 }
 
 // Steps returns a task's checkpoints from where it forked. Those before that belong to no path.
-func (t Tree) Steps(id ledger.TaskID) []ledger.Checkpoint {
-	var steps []ledger.Checkpoint
-	for _, c := range t.Checkpoints {
-		if c.Task != id {
-			continue
-		}
-		if c.Branch != nil {
-			steps = nil
-		}
-		steps = append(steps, c)
-	}
-	return steps
-}
+func (t Tree) Steps(id ledger.TaskID) []ledger.Checkpoint { return slices.Clip(t.steps[id]) }
 
 // graph is the checkpoints of some tasks, by id.
 type graph struct {
@@ -108,8 +98,9 @@ func newGraph(tasks ledger.Tree) graph {
 }
 
 func (g graph) tree(id ledger.TaskID) Tree {
-	t := Tree{Task: id, Final: g.final(), Effects: g.tasks.Effects()}
+	t := Tree{Task: id, Final: g.final(), Effects: g.tasks.Effects(), steps: map[ledger.TaskID][]ledger.Checkpoint{}}
 	for _, h := range g.tasks {
+		t.steps[h.Task.ID] = h.Checkpoints[max(slices.IndexFunc(h.Checkpoints, func(c ledger.Checkpoint) bool { return c.Branch != nil }), 0):]
 		t.Branches, t.Checkpoints = append(t.Branches, g.node(h)), append(t.Checkpoints, h.Checkpoints...)
 		if t.Cost.Total += h.Task.Spent; h.Task.World == ledger.Live {
 			t.Cost.Live += h.Task.Spent
@@ -158,7 +149,7 @@ func (g graph) final() ledger.TaskID {
 		if at := slices.IndexFunc(h.Checkpoints, func(c ledger.Checkpoint) bool { return c.Branch != nil }); at >= 0 {
 			joined = h.Checkpoints[at].At
 		}
-		if t.World == ledger.Live && t.Imported.IsZero() && !setAside(t) && !joined.Before(since) {
+		if t.World == ledger.Live && t.Imported.IsZero() && !t.SetAside() && !fruitless(h) && !joined.Before(since) {
 			latest, since = t, joined
 		}
 	}
@@ -168,6 +159,9 @@ func (g graph) final() ledger.TaskID {
 	return latest.ID
 }
 
-func setAside(t ledger.Task) bool {
-	return slices.ContainsFunc(t.Marks, func(m ledger.Mark) bool { return m.As != ledger.Retained })
+// fruitless reports whether a branch was turned down before it took the work anywhere.
+func fruitless(h ledger.History) bool {
+	t := h.Task
+	return t.Branch != nil && t.Spent == 0 && slices.Contains([]ledger.Outcome{task.Refused, task.Stopped, task.Failed}, t.Outcome) &&
+		(len(h.Effects) == 0 || t.Kind == task.KindMerge || t.Kind == task.KindPromote)
 }

@@ -6,79 +6,119 @@ import (
 	"fmt"
 
 	"everyline/agents/coding"
+	"everyline/agents/policy"
 	"everyline/digest"
+	"everyline/executor/gitrepo"
 	"everyline/executor/snapshot"
 	"everyline/ledger"
 )
 
-// Merge combines the candidates of several tasks on the working tree. The result is a fixture's unless all of them
-// are live.
-func (e *Engine) Merge(ctx context.Context, at Workplace, ids []ledger.TaskID, label string) (Coded, error) {
-	return e.combine(ctx, at, KindMerge, ledger.Fork{Edge: ledger.Merge, Reason: "merged " + digest.Count(len(ids), "candidate"), Label: label}, ids)
-}
-
-// Promote makes a live candidate on the working tree from a fixture's changes.
-func (e *Engine) Promote(ctx context.Context, at Workplace, id ledger.TaskID, label string) (Coded, error) {
-	return e.combine(ctx, at, KindPromote, ledger.Fork{Edge: ledger.Promote, Reason: "took up a fixture's changes", Label: label}, []ledger.TaskID{id})
-}
-
-// combine makes a candidate from other tasks' changes, under the checkout's rules and with its checks.
-func (e *Engine) combine(ctx context.Context, at Workplace, kind ledger.Kind, fork ledger.Fork, ids []ledger.TaskID) (Coded, error) {
-	var parents []Candidate
-	world := ledger.Live
-	for _, id := range ids {
-		c, theirs, err := e.candidateOf(ctx, id)
-		if err == nil && kind == KindPromote && theirs == ledger.Live {
-			err = usage("that task is live already", "Only a replay, a branch or a merge of those is promoted.")
+// Combine makes a candidate on the working tree from other tasks' changes: from several with KindMerge, or from a
+// fixture's with KindPromote. A merge is a fixture's unless all its parents are live.
+func (e *Engine) Combine(ctx context.Context, at Workplace, kind ledger.Kind, ids []ledger.TaskID, label string) (Coded, error) {
+	parents, world, err := e.candidatesOf(ctx, kind, ids)
+	for i := 0; err == nil && i < len(parents); i++ {
+		if _, err = at.Checkout.Resolve(ctx, string(parents[i].Assignment.Trusted)); errors.Is(err, gitrepo.ErrUnknownRevision) {
+			err = usage(fmt.Sprintf("task %s started from a commit that this repository lacks", ids[i]), "Run this in a clone of its repository, after git fetch.")
 		}
-		if refusal := refusalOf(err); err != nil {
-			if refusal != nil {
-				err = nil
-			}
-			return Coded{Refusal: refusal}, err
-		}
-		if theirs == ledger.Fixture && kind == KindMerge {
-			world = ledger.Fixture
-		}
-		parents, fork.Parents = append(parents, c), append(fork.Parents, ledger.Ref{Task: id})
+	}
+	if refusal := refusalOf(err); refusal != nil {
+		return Coded{Refusal: refusal}, nil
+	} else if err != nil {
+		return Coded{}, err
 	}
 	return e.inCheckout(ctx, kind, world, at, func(ctx context.Context, j *job, project *coding.Project, abandon *digest.Refusal) (Coded, error) {
 		if abandon != nil {
 			return Coded{}, abandon
 		}
 		a := Assignment{Goal: parents[0].Assignment.Goal, Pins: project.Pins, Destination: Destination{Line: at.Name}}
-		fork.Change = func(in *ledger.Inputs) { in.Policy, in.Workspace = string(a.Trusted), string(project.Base.Commit()) }
-		if err := j.fork(ctx, fork); err != nil {
-			return Coded{}, err
-		}
-		changes := make([]snapshot.Candidate, len(parents))
-		for i, parent := range parents {
-			var err error
-			if changes[i], err = project.Base.Adopt(parent.Snapshot); err != nil {
-				return Coded{}, conflict(err)
-			}
-		}
-		merged, err := project.Base.Merge(changes...)
-		if err != nil {
-			return Coded{}, clash(err)
-		}
-		c, err := j.derive(ctx, project, merged, a, parents...)
+		c, err := j.combine(ctx, project, a, parents, label)
+		j.noteRefusal(ctx, refusalOf(err))
 		return Coded{Candidate: c}, err
 	})
 }
 
-// candidateOf returns the last candidate of a task, with its contents in the checkouts' cache, and the task's world.
-func (e *Engine) candidateOf(ctx context.Context, id ledger.TaskID) (Candidate, ledger.World, error) {
-	history, err := e.Ledger.History(ctx, id)
-	c, _, badCandidate := last(Candidates, history.Events)
-	contents, found, badContents := last(CandidateContents, history.Events)
-	if err = errors.Join(err, badCandidate, badContents); err == nil && (!found || c.ID == "") {
-		err = usage(fmt.Sprintf("task %s made no candidate", id), "Name a coding task that changed something.")
+// source is a task's last candidate, with its contents.
+type source struct {
+	Candidate
+	task  ledger.TaskID // which may have it from another
+	files []byte
+}
+
+// candidatesOf returns what a merge or a promotion is made from, and the world of the result.
+func (e *Engine) candidatesOf(ctx context.Context, kind ledger.Kind, ids []ledger.TaskID) (parents []source, world ledger.World, err error) {
+	world = ledger.Live
+	for _, id := range ids {
+		history, err := e.Ledger.History(ctx, id)
+		c, _, badCandidate := last(Candidates, history.Events)
+		contents, found, badContents := last(CandidateContents, history.Events)
+		switch err := errors.Join(err, badCandidate, badContents); {
+		case err != nil:
+			return nil, "", gapRefusal(err)
+		case !found || c.ID == "":
+			return nil, "", usage(fmt.Sprintf("task %s made no candidate", id), "Name a coding task that changed something.")
+		case kind == KindPromote && history.Task.World == ledger.Live:
+			return nil, "", usage("that task is live already", "Only a replay, a branch or a merge of those is promoted.")
+		case kind == KindMerge && history.Task.World == ledger.Fixture:
+			world = ledger.Fixture
+		}
+		parents = append(parents, source{c, id, contents.Files})
 	}
+	return parents, world, nil
+}
+
+// combine makes the parents' changes on a project's base, under its rules and with its checks. Changes that do not fit
+// are refused before the fork, so that they join no trees.
+func (j *job) combine(ctx context.Context, project *coding.Project, a Assignment, parents []source, label string) (Candidate, error) {
+	fork := ledger.Fork{Edge: ledger.Merge, Reason: "merged " + digest.Count(len(parents), "candidate"), Label: label}
+	if j.run.Task().Kind == KindPromote {
+		fork.Edge, fork.Reason = ledger.Promote, "took up a fixture's changes"
+	}
+	candidates, changes := make([]Candidate, len(parents)), make([]snapshot.Candidate, len(parents))
+	for i, parent := range parents {
+		err := j.site().Cache().Import(parent.files)
+		if err == nil {
+			changes[i], err = project.Base.Adopt(parent.Snapshot)
+		}
+		if err != nil {
+			return Candidate{}, conflict(err)
+		}
+		candidates[i], fork.Parents = parent.Candidate, append(fork.Parents, ledger.Ref{Task: parent.task})
+	}
+	merged, err := project.Base.Merge(changes...)
 	if err != nil {
-		return c, "", gapRefusal(err)
+		return Candidate{}, clash(err)
 	}
-	return c, history.Task.World, e.Site.Cache().Import(contents.Files)
+	fork.Change = func(in *ledger.Inputs) { in.Policy, in.Workspace = string(a.Trusted), string(project.Base.Commit()) }
+	if err := j.fork(ctx, fork); err != nil {
+		return Candidate{}, err
+	}
+	if paths := undeliverable(project, merged); len(paths) > 0 {
+		return Candidate{}, &digest.Refusal{
+			Cause: digest.CauseSettings, Message: fmt.Sprintf("today's settings do not deliver %s of it", digest.Count(len(paths), "new file")),
+			Remedy: "Name them in coding.deliver, or ask for the work again.", Paths: paths,
+		}
+	}
+	return j.derive(ctx, project, merged, a, candidates...)
+}
+
+// undeliverable returns the new files that the project's settings would have left out, had its own agent made them.
+func undeliverable(project *coding.Project, c snapshot.Candidate) (paths []digest.Path) {
+	settings := project.Settings.Coding
+	names := func(globs []policy.Glob, p digest.Path) bool {
+		for matches := policy.AnyOf(globs); p != "" && matches != nil; p, _ = gitrepo.Split(p) {
+			if matches(p) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, change := range c.Changes() {
+		if p := change.Path; !change.Old.Exists() && !names(settings.Deliver, p) && (names(settings.Evidence, p) || names(settings.Discard, p)) {
+			paths = append(paths, p)
+		}
+	}
+	return paths
 }
 
 // clash words a merge's conflicts for whoever asked.

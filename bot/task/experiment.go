@@ -28,6 +28,7 @@ type Original struct {
 	from       ledger.Checkpoint // where its agent began
 	target     Target            // of a review or a description
 	assignment Assignment        // of coding
+	frozen uncommitted
 }
 
 // Original reads a task that an experiment is to start from. What makes that impossible is a *digest.Refusal.
@@ -35,20 +36,25 @@ func (e *Engine) Original(ctx context.Context, id ledger.TaskID) (o Original, er
 	if o.History, err = e.Ledger.History(ctx, id); err != nil {
 		return o, err
 	}
-	var began bool
-	var bad [3]error
-	o.Context, began, bad[0] = last(contexts, o.Events)
-	o.target, _, bad[1] = last(Targets, o.Events)
-	o.assignment, _, bad[2] = last(Assignments, o.Events)
-	if err := errors.Join(append(bad[:], json.Unmarshal(o.Task.Request, &o.request))...); err != nil {
-		return o, gapRefusal(err)
-	}
+	// A review or a description is read anew after a move or a handoff. Coding goes on, so it began only once.
+	var before []ledger.Event
 	for _, c := range o.Checkpoints {
-		if c.Reason == gathered {
+		if c.Reason == gathered && (o.from.ID == "" || o.Task.Kind != KindCode) {
 			o.from = c
+			before = o.Events[:slices.IndexFunc(o.Events, func(e ledger.Event) bool { return e.Key == ledger.Key(c.ID) })]
 		}
 	}
-	if !began || o.from.ID == "" {
+	var began bool
+	var bad [5]error
+	o.Context, began, bad[0] = last(contexts, before)
+	o.target, _, bad[1] = last(Targets, before)
+	o.assignment, _, bad[2] = last(Assignments, before)
+	o.frozen, _, bad[3] = last(uncommittedWork, before)
+	bad[4] = json.Unmarshal(o.Task.Request, &o.request)
+	if err := errors.Join(bad[:]...); err != nil {
+		return o, gapRefusal(err)
+	}
+	if !began {
 		return o, usage("no agent reviewed, described or coded in that task", "Name one that did; everyline runs tree shows its relatives.")
 	}
 	o.Variation = o.request.Variation
@@ -100,6 +106,17 @@ func (e *Engine) Try(ctx context.Context, x Experiment) (id ledger.TaskID, err e
 	if err != nil {
 		return "", err
 	}
+	if x.frozen.Commit != "" {
+		scratch, err := repo.Scratch("")
+		if err != nil {
+			return "", err
+		}
+		defer scratch.Close()
+		if err := x.frozen.restore(ctx, scratch); err != nil {
+			return "", fmt.Errorf("restore the uncommitted work: %w", err)
+		}
+		repo = &scratch.Repo
+	}
 	spec := e.spec(x.Task.Kind, x.Task.Repo, x.Task.Subject, Request{Pull: x.request.Pull, Effort: x.request.Effort, Fresh: true, Variation: x.Variation})
 	spec.World, spec.Tenant = ledger.Fixture, x.Task.Tenant
 	local := &Local{Repo: repo, Name: x.Context.Scope, Brief: x.Context.Brief, Past: x.Context.Past}
@@ -113,8 +130,8 @@ func (e *Engine) Try(ctx context.Context, x Experiment) (id ledger.TaskID, err e
 			outcome, err = x.run(ctx, j, w, repo)
 		}
 		if refusal := refusalOf(err); refusal != nil {
-			_, err = j.run.Checkpoint(ctx, ledger.Continue, "refused: "+refusal.Message, func(in *ledger.Inputs) { in.PolicyOutcome = blocked })
-			outcome = refusedOutcome(refusal)
+			j.noteRefusal(ctx, refusal)
+			return refusedOutcome(refusal), nil
 		}
 		return outcome, err
 	})
@@ -169,6 +186,11 @@ func (e *Engine) holder(ctx context.Context, x Experiment) (*gitrepo.Repo, error
 	if x.Task.Kind == KindCode {
 		commits = []digest.ObjectID{x.assignment.Base, x.assignment.Trusted}
 	}
+	for i, commit := range commits {
+		if commit == x.frozen.Commit {
+			commits[i] = x.frozen.Parent
+		}
+	}
 	for _, repo := range repos {
 		if repo != nil && !slices.ContainsFunc(commits, func(commit digest.ObjectID) bool {
 			_, err := repo.Resolve(ctx, string(commit))
@@ -178,7 +200,7 @@ func (e *Engine) holder(ctx context.Context, x Experiment) (*gitrepo.Repo, error
 		}
 	}
 	return nil, usage(fmt.Sprintf("no repository here has all of the commits %s", slices.Compact(commits)),
-		"Fetch them into a clone, and run this there. Work that was never committed cannot be run again.")
+		"Fetch them into a clone, and run this there. Uncommitted work is not kept if it is large or seems to hold a secret.")
 }
 
 func (x Experiment) run(ctx context.Context, j *job, w world, repo *gitrepo.Repo) (ledger.Outcome, error) {
@@ -186,6 +208,7 @@ func (x Experiment) run(ctx context.Context, j *job, w world, repo *gitrepo.Repo
 		if err := Assignments.Record(ctx, j.run, x.assignment); err != nil {
 			return Failed, err
 		}
+		j.keepUncommitted(ctx, repo, x.assignment.Base)
 		var c Candidate
 		project, err := j.projectIn(ctx, repo, x.assignment)
 		if err == nil {

@@ -12,7 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"everyline/agents/coding"
 	"everyline/agents/secrets"
+	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/digest"
 	"everyline/ledger"
@@ -44,16 +46,30 @@ func (runsReplayCommand) Help() string {
 	return "It needs the task's commits, in this machine's mirror or in the repository that you are in.\n\n" + examples("everyline runs replay ID")
 }
 
-// try has change, unless it is nil, make a counterfactual of the replay.
-func (c runsReplayCommand) try(p *process, change func(settings, *task.Experiment) error) error {
+// bookEngine returns an engine with a ledger and no model.
+func (p *process) bookEngine() (*task.Engine, settings, error) {
 	s, err := p.env.settings()
 	if err != nil {
-		return err
+		return nil, s, err
 	}
 	engine, err := p.newEngine(s)
 	if err == nil {
 		engine.Ledger, err = p.openLedger(s)
 	}
+	return engine, s, err
+}
+
+// refusedUsage makes what kept a task from starting a mistake of usage.
+func refusedUsage(err error) error {
+	if refusal, ok := errors.AsType[*digest.Refusal](err); ok {
+		return misuse(refusal.Error())
+	}
+	return unknownTask(err)
+}
+
+// try has change, unless it is nil, make a counterfactual of the replay.
+func (c runsReplayCommand) try(p *process, change func(settings, *task.Experiment) error) error {
+	engine, s, err := p.bookEngine()
 	if err != nil {
 		return err
 	}
@@ -68,13 +84,14 @@ func (c runsReplayCommand) try(p *process, change func(settings, *task.Experimen
 	if err == nil {
 		id, err = engine.Try(p.ctx, x)
 	}
-	if refusal, ok := errors.AsType[*digest.Refusal](err); ok {
-		return misuse(refusal.Message + ". " + refusal.Remedy)
-	}
 	if err != nil {
-		return unknownTask(err)
+		return refusedUsage(err)
 	}
-	return runsCompareCommand{A: string(c.ID), B: string(id), JSON: c.JSON}.Run(p)
+	comparison, err := p.compare(engine.Ledger, ledger.Ref{Task: c.ID}, ledger.Ref{Task: id}, c.JSON)
+	if err == nil && (comparison.B.Refusal != nil || comparison.B.Outcome == ledger.Outcome(coding.Quarantined)) {
+		return exitIncomplete
+	}
+	return err
 }
 
 func (c runsReplayCommand) Run(p *process) error { return c.try(p, nil) }
@@ -88,7 +105,7 @@ type runsBranchCommand struct {
 	DropContext    string           `xor:"change" placeholder:"ITEM" help:"A context item to leave out, such as description or issue-1."`
 	RestoreContext string           `xor:"change" placeholder:"ITEM" help:"An item to put back, which an earlier branch left out."`
 	Faults         []int            `xor:"change" placeholder:"N" help:"The model requests that fail, counted from 1."`
-	Budget         ledger.Tokens    `placeholder:"TOKENS" help:"The branch's own budget. Default: EVERYLINE_BUDGET_TOKENS."`
+	Budget         *ledger.Tokens    `placeholder:"TOKENS" help:"The branch's own budget. Default: EVERYLINE_BUDGET_TOKENS."`
 	Purpose        string           `default:"to compare with its parent" help:"What the branch is for."`
 	Owner          string           `placeholder:"NAME" help:"Whose it is. Default: USER."`
 	Retention      ledger.Retention `enum:"brief,standard,keep" default:"brief" help:"How long its data is kept: ${enum}."`
@@ -102,14 +119,14 @@ func (runsBranchCommand) Help() string {
 }
 
 func (c runsBranchCommand) Run(p *process) error {
-	if c.Budget < 0 || slices.ContainsFunc(c.Faults, func(n int) bool { return n < 1 }) {
+	if c.Budget != nil && *c.Budget < 1 || slices.ContainsFunc(c.Faults, func(n int) bool { return n < 1 }) {
 		return misuse("--budget and --faults take whole numbers above 0")
 	}
-	if c.Budget > 0 {
-		p.env = append(slices.Clip(p.env), fmt.Sprint("EVERYLINE_BUDGET_TOKENS=", c.Budget))
+	if c.Budget != nil {
+		p.env = append(slices.Clip(p.env), fmt.Sprint("EVERYLINE_BUDGET_TOKENS=", *c.Budget))
 	}
 	return c.try(p, func(s settings, x *task.Experiment) (err error) {
-		x.Purpose, x.Owner, x.Retention = p.hide(c.Purpose), cmp.Or(c.Owner, p.env.get("USER"), "the operator"), c.Retention
+		x.Purpose, x.Owner, x.Retention = p.hide(c.Purpose), p.hide(cmp.Or(c.Owner, p.env.get("USER"), "the operator")), c.Retention
 		if err := c.vary(p, x); err != nil {
 			return err
 		}
@@ -137,6 +154,8 @@ func (c runsBranchCommand) vary(p *process, x *task.Experiment) (err error) {
 		v.Withheld = slices.Compact(slices.Sorted(slices.Values(append(v.Withheld, c.WithoutTool))))
 	case c.DropContext != "":
 		v.Dropped = append(v.Dropped, c.DropContext)
+	case c.RestoreContext != "" && !slices.Contains(v.Dropped, c.RestoreContext):
+		err = fmt.Errorf("no earlier branch left %s out of that task", c.RestoreContext)
 	case c.RestoreContext != "":
 		v.Dropped = slices.DeleteFunc(v.Dropped, func(name string) bool { return name == c.RestoreContext })
 	case c.Faults != nil:
@@ -167,33 +186,69 @@ func readPrompts(folder fs.FS) (map[string]string, error) {
 	return texts, nil
 }
 
-type runsMergeCommand struct {
-	IDs []ledger.TaskID `arg:"" name:"id" help:"Two or more tasks that made a candidate."`
+// combineFlags are those of the commands that make a candidate from others.
+type combineFlags struct {
 	labelFlag
 	checkoutFlags
+	Post bool `help:"Have the server make it for the tasks' issue instead, where it waits for approval."`
+}
+
+// combine takes the names of tasks or of their candidates.
+func (f combineFlags) combine(p *process, kind ledger.Kind, names ...string) error {
+	engine, _, err := p.bookEngine()
+	if err != nil {
+		return err
+	}
+	ids := make([]ledger.TaskID, len(names))
+	for i, name := range names {
+		if ids[i], err = runs.MakerOf(p.ctx, engine.Ledger, name, kind == task.KindPromote); err != nil {
+			return unknownTask(err)
+		}
+		if slices.Contains(ids[:i], ids[i]) {
+			return misuse("name two or more different tasks")
+		}
+	}
+	if !f.Post {
+		return f.run(p, false, func(engine *task.Engine, at task.Workplace) (task.Coded, error) {
+			return engine.Combine(p.ctx, at, kind, ids, p.hide(f.Label))
+		})
+	}
+	if f.Base != "" {
+		return misuse("with --post, settings come from the default branch; leave --base out")
+	}
+	queued, err := engine.Propose(p.ctx, kind, ids, p.hide(f.Label))
+	if err != nil {
+		return refusedUsage(err)
+	}
+	if f.JSON {
+		return writeJSON(p.stdout, queued)
+	}
+	t := p.terminal()
+	t.line(t.paint(fmt.Sprintf("Queued task %s. The server checks the candidate, and asks for approval on %s.", queued.ID, queued.Subject)))
+	return nil
+}
+
+type runsMergeCommand struct {
+	IDs []string `arg:"" name:"id" help:"Two or more candidates, or the tasks that made them."`
+	combineFlags
 }
 
 func (runsMergeCommand) Help() string { return examples("everyline runs merge ID OTHER") }
 
 func (c runsMergeCommand) Run(p *process) error {
-	if distinct := slices.Compact(slices.Sorted(slices.Values(c.IDs))); len(c.IDs) < 2 || len(distinct) < len(c.IDs) {
+	if len(c.IDs) < 2 {
 		return misuse("name two or more different tasks")
 	}
-	return c.run(p, false, func(engine *task.Engine, at task.Workplace) (task.Coded, error) {
-		return engine.Merge(p.ctx, at, c.IDs, p.hide(c.Label))
-	})
+	return c.combine(p, task.KindMerge, c.IDs...)
 }
 
 type runsPromoteCommand struct {
-	ID ledger.TaskID `arg:"" help:"A fixture task that made a candidate."`
-	labelFlag
-	checkoutFlags
+	ID string `arg:"" help:"A fixture's candidate, or the task that made it."`
+	combineFlags
 }
 
-func (runsPromoteCommand) Help() string { return examples("everyline runs promote ID") }
-
-func (c runsPromoteCommand) Run(p *process) error {
-	return c.run(p, false, func(engine *task.Engine, at task.Workplace) (task.Coded, error) {
-		return engine.Promote(p.ctx, at, c.ID, p.hide(c.Label))
-	})
+func (runsPromoteCommand) Help() string {
+	return examples("everyline runs promote ID", "everyline runs promote ID --post")
 }
+
+func (c runsPromoteCommand) Run(p *process) error { return c.combine(p, task.KindPromote, c.ID) }

@@ -56,17 +56,17 @@ func TestABranchChangesOneThing(t *testing.T) {
 	if slices.ContainsFunc(asked[0].Tools, func(tool llm.Tool) bool { return tool.Name == "search" }) {
 		t.Error("the tool was offered")
 	}
-	out, _ = branch(review, "--faults", "1,2,3,4,5,6,7,8")
-	holds(t, out, "b.outcome", "refused")
-	out, asked = branch(review, "--model", "other", "--budget", "10")
-	holds(t, out, "b.outcome", "refused")
-	if len(asked) > 0 {
+	contains(t, s.run(exitIncomplete, "runs", "branch", review, "--faults", "1,2,3,4,5,6,7,8").stdout, "only A  blocking", "B did not finish")
+	before := len(s.model.Requests())
+	holds(t, s.run(exitIncomplete, "runs", "branch", review, "--model", "other", "--budget", "10", "--json").stdout, "b.outcome", "refused")
+	if len(s.model.Requests()) > before {
 		t.Error("the branch went past its budget")
 	}
 
 	for want, args := range map[string][]string{
 		"changes nothing": {"--model", "scripted"}, "no context item": {"--drop-context", "issue-1"}, "do without": {"--without-tool", "submit_findings"},
 		"has none of": {"--prompts", "absent"}, "together": {"--model", "other", "--faults", "1"},
+		"no earlier branch": {"--restore-context", "description"}, "above 0": {"--model", "other", "--budget", "0"},
 	} {
 		contains(t, s.run(exitUsage, append([]string{"runs", "branch", review}, args...)...).stderr, want)
 	}
@@ -83,7 +83,16 @@ func TestMergeAndPromote(t *testing.T) {
 		return at(t, s.run(exitDone, "code", "Do it", "--json").stdout, "task")
 	}
 	a, b, rival := code("echo a > a.txt"), code("echo b > b.txt"), code("echo other > a.txt")
-	holds(t, s.run(exitIncomplete, "runs", "merge", a, rival, "--json").stdout, "refusal.cause", "conflict", "refusal.paths.0", "a.txt")
+	clash := s.run(exitIncomplete, "runs", "merge", a, rival, "--json").stdout
+	holds(t, clash, "refusal.cause", "conflict", "refusal.paths.0", "a.txt")
+	contains(t, s.run(exitDone, "runs", "show", at(t, clash, "task")).stdout, "different states", "a.txt")
+	holds(t, s.run(exitDone, "runs", "tree", a, "--json").stdout, "branches.len", "1", "final", a)
+	for _, wrong := range [][]string{{"merge", a, "none"}, {"merge", a, a}, {"merge", a, b, "--post"}, {"promote", "none"}} {
+		s.run(exitUsage, append([]string{"runs"}, wrong...)...)
+	}
+	elsewhere := newShell(t, files{"other.txt": "x\n"}, nil)
+	elsewhere.set(s.env...)
+	contains(t, elsewhere.run(exitIncomplete, "runs", "merge", a, b).stdout, "this repository lacks")
 	holds(t, s.run(exitDone, "runs", "merge", a, b, "--json").stdout, "world", "live", "changes.len", "2", "parents.len", "2", "checks.0.stale", "false")
 	contains(t, s.run(exitIncomplete, "runs", "promote", a).stdout, "live already")
 
@@ -92,11 +101,12 @@ func TestMergeAndPromote(t *testing.T) {
 	mixed := s.run(exitDone, "runs", "merge", a, fixture, "--json").stdout
 	holds(t, mixed, "world", "fixture")
 	contains(t, s.run(exitIncomplete, "apply", at(t, mixed, "candidate")).stdout, "no such candidate")
-	promoted := s.run(exitDone, "runs", "promote", at(t, mixed, "task"), "--json").stdout
+	promoted := s.run(exitDone, "runs", "promote", at(t, mixed, "candidate"), "--json").stdout
 	s.run(exitDone, "apply", at(t, promoted, "candidate"))
 	if got := s.read("a.txt") + s.read("b.txt") + s.read("c.txt"); got != "a\nc\n" {
 		t.Errorf("the files hold %q", got)
 	}
+	s.Git("clean", "-qf")
 	s.run(exitDone, "runs", "mark", fixture, "invalid")
 	contains(t, s.run(exitIncomplete, "runs", "promote", at(t, mixed, "task")).stdout, "marked invalid")
 	s.run(exitDone, "runs", "verify")

@@ -47,7 +47,7 @@ func unknownTask(err error) error {
 }
 
 type runsListCommand struct {
-	Repo        string         `placeholder:"OWNER/NAME" help:"Only this repository's tasks."`
+	Repo        string         `placeholder:"OWNER/NAME" help:"Only this repository's tasks. A checkout is named by its path, such as a dot."`
 	Status      *ledger.Status `enum:"queued,running,waiting,done,interrupted" help:"Only tasks that are one of: ${enum}."`
 	Outcome     ledger.Outcome `placeholder:"WORD" help:"Only tasks that ended so, such as request_changes or refused."`
 	World       *ledger.World  `enum:"live,fixture" help:"Only tasks of one world: ${enum}."`
@@ -89,6 +89,16 @@ func (c runsListCommand) Run(p *process) error {
 	book, err := p.onlyLedger()
 	if err != nil {
 		return err
+	}
+	if c.Before != "" && !c.Before.Valid() {
+		return misuse("--before takes the whole id of a task")
+	}
+	if first, _, _ := strings.Cut(c.Repo, "/"); first == "." || first == ".." {
+		checkout, err := p.openCheckout(p.pathOf(c.Repo))
+		if err != nil {
+			return err
+		}
+		c.Repo = nameOf(checkout)
 	}
 	tasks := []ledger.Task{}
 	for filter := c.filter(); c.Limit == 0 || len(tasks) < int(c.Limit); {
@@ -144,8 +154,11 @@ func labelledState(t ledger.Task) string {
 	if !t.Imported.IsZero() {
 		labels = append(labels, "imported")
 	}
-	if t.Standing() != "" {
+	if t.SetAside() {
 		labels = append(labels, string(t.Standing()))
+	}
+	if t.Retained() {
+		labels = append(labels, string(ledger.Retained))
 	}
 	if len(labels) == 0 {
 		return stateOf(t)
@@ -154,7 +167,7 @@ func labelledState(t ledger.Task) string {
 }
 
 type runsShowCommand struct {
-	ID    ledger.TaskID `arg:"" help:"The task."`
+	ID    string `arg:"" help:"The task, or its candidate."`
 	Patch bool          `help:"Print only its candidate's patch."`
 	JSON  bool          `help:"Print JSON."`
 }
@@ -164,7 +177,11 @@ func (c runsShowCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	account, err := runs.AccountOf(p.ctx, book, c.ID)
+	id, err := runs.MakerOf(p.ctx, book, c.ID, false)
+	if err != nil {
+		return unknownTask(err)
+	}
+	account, err := runs.AccountOf(p.ctx, book, id)
 	switch {
 	case err != nil:
 		return unknownTask(err)
@@ -230,6 +247,11 @@ func (t terminal) account(a runs.Account) {
 	if a.Review != nil && (a.Review.Verdict != "" || a.Review.Refusal != nil) {
 		t.line()
 		t.review(*a.Review)
+	}
+	if a.Refusal != nil {
+		t.line()
+		t.refusal("Not done:", a.Refusal)
+		t.indented(strings.Join(listed(rowsOf(a.Refusal.Paths, digest.Path.String)), "\n"))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"everyline/agents/report"
+	"everyline/agents/secrets"
 	"everyline/bot/runs"
 	"everyline/executor/snapshot"
 	"everyline/ledger"
@@ -23,15 +24,29 @@ func (c runsCompareCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	comparison, err := runs.Compare(p.ctx, book, runs.ParseRef(c.A), runs.ParseRef(c.B))
+	_, err = p.compare(book, runs.ParseRef(c.A), runs.ParseRef(c.B), c.JSON)
+	return err
+}
+
+// compare prints a comparison. What a model wrote in a call may be the secret that put its candidate in quarantine.
+func (p *process) compare(book *ledger.Ledger, a, b ledger.Ref, asJSON bool) (runs.Comparison, error) {
+	c, err := runs.Compare(p.ctx, book, a, b)
 	if err != nil {
-		return unknownTask(err)
+		return c, unknownTask(err)
 	}
-	if c.JSON {
-		return writeJSON(p.stdout, comparison)
+	if c.A.Suspect || c.B.Suspect {
+		scanner := secrets.New(p.env.credentials()...)
+		for _, calls := range [][]runs.ToolCall{c.ToolCalls.Both, c.ToolCalls.OnlyA, c.ToolCalls.OnlyB} {
+			for i, call := range calls {
+				calls[i].Arguments = scanner.Hide(call.Arguments)
+			}
+		}
 	}
-	p.terminal().comparison(comparison)
-	return nil
+	if asJSON {
+		return c, writeJSON(p.stdout, c)
+	}
+	p.terminal().comparison(c)
+	return c, nil
 }
 
 func (t terminal) comparison(c runs.Comparison) {
@@ -51,10 +66,12 @@ func (t terminal) comparison(c runs.Comparison) {
 		t.titled(fmt.Sprintf("%c  %s:%s", 'A'+i, side.ID, shortID(side.Checkpoint)), slices.Concat(
 			rows, listed(rowsOf(side.Path, checkpointRow)), rowsOf(side.Gaps, func(g runs.Gap) string { return "not compared: " + gapRow(g) })))
 	}
-	if len(c.Inputs)+len(c.Items) == 0 {
+	// Evidence names a task's own log, so it differs between any two.
+	inputs := slices.DeleteFunc(slices.Clone(c.Inputs), func(d ledger.Difference) bool { return d.Name == "evidence" })
+	if len(inputs)+len(c.Items) == 0 {
 		t.line("\nTheir inputs are the same.")
 	}
-	t.titled("Inputs, A → B", rowsOf(c.Inputs, differenceRow))
+	t.titled("Inputs, A → B", rowsOf(inputs, differenceRow))
 	t.titled("Context items, A → B", listed(rowsOf(c.Items, differenceRow)))
 	t.titled("Tool calls", splitRows(c.ToolCalls, func(call runs.ToolCall) string { return call.Tool + " " + call.Arguments }))
 	t.titled("Workspace", splitRows(c.Workspace, func(change snapshot.Change) string { return fmt.Sprintf("%s %s", change.Kind(), change.Path) }))
@@ -66,6 +83,12 @@ func (t terminal) comparison(c runs.Comparison) {
 		}
 	}
 	t.titled("Effects", effects)
+	for i, side := range []runs.Side{c.A, c.B} {
+		if side.Refusal != nil {
+			t.line()
+			t.refusal(fmt.Sprintf("%c did not finish, so what it lacks shows nothing:", 'A'+i), side.Refusal)
+		}
+	}
 }
 
 // splitRows lists what only one side has, and counts the rest.

@@ -31,7 +31,7 @@ func (c runsMarkCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	label := secrets.New(p.env.credentials()...).Hide(c.Label)
+	label := p.hide(c.Label)
 	marked, err := book.Mark(p.ctx, c.ID, ledger.Mark{As: c.As, Label: label, By: p.env.get("USER")})
 	if err != nil {
 		return unknownTask(err)
@@ -42,7 +42,10 @@ func (c runsMarkCommand) Run(p *process) error {
 	t := p.terminal()
 	t.line(t.paint(fmt.Sprintf("Task %s is marked %s.", marked.ID, c.As)))
 	if marked.Standing() != c.As {
-		t.line(t.warn("It stays invalid."))
+		t.line(t.warn(fmt.Sprintf("It stays %s.", marked.Standing())))
+	}
+	if n := len(marked.Marks); n > 1 && marked.Marks[n-2].As == ledger.Retained && !marked.Retained() {
+		t.line(t.warn("Its data will now expire. To keep that, mark it retained again."))
 	}
 	return nil
 }
