@@ -1,6 +1,7 @@
 package web_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"everyline/bot/github/standin"
+	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/bot/web"
 	"everyline/ledger"
@@ -124,4 +126,45 @@ func TestLoopbackNeedsItsTokenAndItsHost(t *testing.T) {
 	w.contains(entered.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
 	c.send(http.StatusMisdirectedRequest, http.MethodGet, "/runs", "Host", "rebound.example")
 	c.send(http.StatusForbidden, http.MethodPost, "/runs/any/revert", "Sec-Fetch-Site", "same-site")
+}
+
+func TestWhereACommandCameFromStaysPrivate(t *testing.T) {
+	w := start(t)
+	w.repo.SetPublic(true)
+	number := w.pull(files{"tax.py": "rate = 5\n"})
+	private := must(w.hub.NewRepo("acme/skunkworks"))
+	issue := private.OpenIssue("Plans", "", standin.Maintainer)
+	outsider := w.as(standin.Contributor)
+	for _, target := range []int{number, 99} {
+		must(private.Comment(issue, standin.Maintainer, fmt.Sprint("agent:review acme/shop#", target)))
+		id := w.latest().ID
+		page := w.await(id)
+		first := must(w.engine.Ledger.Outline(t.Context(), id)).Checkpoints[0].ID
+		for _, suffix := range []string{"", "/activity", "/tree?open=1", fmt.Sprintf("/compare?a=%s&b=%[1]s:%s", id, first)} {
+			w.lacks(outsider.get(http.StatusOK, page+suffix).body, "skunkworks")
+		}
+		w.contains(outsider.read(page+"/activity"), "another repository")
+		w.contains(w.owner().read(page+"/activity"), "acme/skunkworks#1")
+	}
+}
+
+func TestTheQueueIsCountedOnlyWhereItCanBeRead(t *testing.T) {
+	w := start(t)
+	elsewhere := w.spec(ledger.Live)
+	elsewhere.Repo = "acme/skunkworks"
+	for _, spec := range []ledger.Spec{w.spec(ledger.Live), elsewhere, elsewhere} {
+		must(w.engine.Ledger.Begin(t.Context(), spec))
+	}
+	w.contains(w.as(standin.Reader).read("/runs"), "1 queued or running")
+}
+
+func TestATaskCannotBorrowAnotherRepositorysSource(t *testing.T) {
+	w := start(t)
+	w.review(files{"tax.py": "rate = 5\n"})
+	theirs := must(runs.AccountOf(t.Context(), w.engine.Ledger, w.latest().ID))
+	open := must(w.hub.NewRepo("acme/open"))
+	open.SetPublic(true)
+	spec := ledger.Spec{Kind: task.KindReview, Repo: "acme/open", Tenant: task.TenantOf(open.Installation()), Request: theirs.Request}
+	page := "/runs/" + string(w.finished(spec, func(run *ledger.Run) { check(task.Results.Record(t.Context(), run, *theirs.Review)) }))
+	w.as(standin.Contributor).get(http.StatusGone, page+"/file?path=tax.py")
 }

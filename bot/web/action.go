@@ -40,6 +40,15 @@ func (rec *record) undelivered() bool {
 	return rec.Status.Ended() && rec.live() && rec.Outcome != task.Delivered && rec.Outcome != task.Done
 }
 
+// mayRevert reports whether these pages can make a descendant of the task's candidate.
+func (v visit) mayRevert(rec *record) bool {
+	if !rec.undelivered() || rec.inCheckout() || !v.signedIn() {
+		return rec.undelivered() && rec.inCheckout()
+	}
+	fate, err := v.engine.Fate(v.ctx(), *rec.Candidate)
+	return err == nil && fate == task.Fate{}
+}
+
 func notDone(status int, text string) *problem {
 	return &problem{Status: status, Title: "Not done", Text: text}
 }
@@ -77,7 +86,7 @@ func (v visit) revert(rec *record) error {
 // submit queues an action as the visitor, and takes them to its task, whose page shows how it ends.
 func (v visit) submit(rec *record, kind ledger.Kind, path digest.Path) error {
 	client := v.client(rec)
-	if client == nil || v.Login == "" {
+	if client == nil || !v.signedIn() {
 		return notDone(http.StatusForbidden, "This can be done only on the App's own pages, or with a comment on GitHub.")
 	}
 	if writer, err := client.CanWrite(v.ctx(), v.Login); err != nil {

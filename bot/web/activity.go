@@ -26,14 +26,16 @@ import (
 const mostSteps = 200
 
 type activityPage struct {
-	Task     ledger.Task
-	Usage    llm.Usage
-	Goal     []coding.Item
-	Steps    []step
-	Earlier  string // the address of the steps before these
-	Withheld bool
-	Digests  []digest.Report
-	Effects  []effect
+	Task  ledger.Task
+	Usage llm.Usage
+	// Inherited is what earlier tasks of the tree had spent of the same budget, and Used includes it.
+	Inherited, Used ledger.Tokens
+	Goal            []coding.Item
+	Steps           []step
+	Earlier         string // the address of the steps before these
+	Withheld        bool
+	Digests         []digest.Report
+	Effects         []effect
 }
 
 // step is one line of a task's path.
@@ -54,12 +56,16 @@ type effect struct {
 
 func (v visit) activity(rec *record) error {
 	page := activityPage{Task: rec.Task, Usage: rec.Usage, Digests: rec.Digests, Withheld: rec.withheld}
+	if rec.Branch != nil {
+		page.Inherited = rec.Branch.Inherited
+	}
+	page.Used = rec.Spent + page.Inherited
 	before, _ := strconv.ParseInt(v.param("before"), 10, 64)
-	checkpoints, failures := len(rec.Checkpoints), map[ledger.Key][]string{}
+	checkpoints, failures, discreet := len(rec.Checkpoints), map[ledger.Key][]string{}, v.discreet(rec.Task)
 	for _, event := range slices.Backward(rec.Events) {
 		var failure struct{ Error string }
 		if event.Type == ledger.EventFailure && json.Unmarshal(event.Data, &failure) == nil {
-			failures[event.Key] = slices.Insert(failures[event.Key], 0, failure.Error)
+			failures[event.Key] = slices.Insert(failures[event.Key], 0, discreet(failure.Error))
 		}
 		if event.Type == ledger.EventCheckpoint {
 			checkpoints--
@@ -84,7 +90,8 @@ func (v visit) activity(rec *record) error {
 		return err
 	}
 	for _, e := range effects {
-		shown := effect{EffectState: e, URL: v.onGitHub(cmp.Or(postingOf(e).URL, e.Detail))}
+		_, address := task.Posting(e)
+		shown := effect{EffectState: e, URL: v.onGitHub(cmp.Or(address, e.Detail))}
 		if e.Task == rec.ID {
 			shown.Failures = failures[e.Key]
 		}
@@ -97,12 +104,15 @@ func (v visit) activity(rec *record) error {
 	if assignment != nil && !rec.withheld {
 		page.Goal = assignment.Goal.Items
 	}
-	return show(v, v.frame(rec, "Activity"), "activity", page)
+	return show(v, v.frame(rec, activityTab), "activity", page)
 }
 
 // stepOf words an event. One that a reader has no use for gets no label.
 func (v visit) stepOf(rec *record, event ledger.Event) step {
 	more := fmt.Sprintf("%s%s/steps/%d", v.root, pageOf(rec.ID), event.Seq)
+	if event.Gap != nil && event.Class == ledger.Transcript {
+		return step{Tone: neutral, Label: "conversation", Text: "not kept (" + string(event.Gap.Why) + ")"}
+	}
 	if turn := valueOf(task.Turns, event); turn != nil && len(turn.Exchange) > 0 {
 		if rec.withheld {
 			return step{Tone: busy, Label: "turn", Text: "withheld"}
@@ -119,7 +129,7 @@ func (v visit) stepOf(rec *record, event ledger.Event) step {
 		return s
 	}
 	if setback := valueOf(task.Setbacks, event); setback != nil {
-		return step{Tone: bad, Label: "error", Text: v.line(setback.Error)}
+		return step{Tone: bad, Label: "error", Text: v.line(v.discreet(rec.Task)(setback.Error))}
 	}
 	if approval := valueOf(task.Approvals, event); approval != nil {
 		return step{Tone: good, Label: "approval", Text: fmt.Sprintf("%s approved candidate %s", approval.By, approval.Candidate)}
@@ -233,6 +243,9 @@ func (v visit) step(rec *record) error {
 	if rec.withheld {
 		return errQuarantined
 	}
+	if rec.Events[seq-1].Gap != nil {
+		return errNotKept
+	}
 	var parts []utterance
 	if turn := valueOf(task.Turns, rec.Events[seq-1]); turn != nil {
 		parts = exchanged(turn.Exchange)
@@ -241,5 +254,5 @@ func (v visit) step(rec *record) error {
 	} else {
 		return errNotFound
 	}
-	return show(v, v.frame(rec, "Activity"), "step", slices.DeleteFunc(parts, func(u utterance) bool { return u.Text == "" || u.Text == "[]" }))
+	return show(v, v.frame(rec, activityTab), "step", slices.DeleteFunc(parts, func(u utterance) bool { return u.Text == "" || u.Text == "[]" }))
 }

@@ -110,11 +110,7 @@ func (v visit) whyNoDocument(err error) string {
 
 // picture answers with a PNG that we drew.
 func (v visit) picture(rec *record) error {
-	if err := v.rendering.Acquire(v.ctx(), 1); err != nil {
-		return err
-	}
-	drawn, err := v.draw(rec)
-	v.rendering.Release(1)
+	drawn, err := bounded(v, v.drawing, func() ([]byte, error) { return v.draw(rec) })
 	if errors.Is(err, preview.ErrUnfit) {
 		return &problem{Status: http.StatusUnprocessableEntity, Title: "No preview", Text: "The file is damaged, or too large to draw."}
 	}

@@ -117,16 +117,26 @@ func TestOnlyTheLatestCandidateIsApproved(t *testing.T) {
 	second := w.await(w.latest().ID)
 
 	b.Open(w.url + first)
-	w.contains(b.Text(), "has taken this work further")
+	w.contains(b.Text(), "has been superseded")
+	w.lacks(b.Text(), "Approve and push")
+
+	// This page is open while its candidate is superseded.
+	b.Open(w.url + second)
+	third := w.code("echo thrice > count.py")
 	b.Follow("Approve and push")
 	b.says("that candidate has been superseded")
 	if _, opened := w.repo.Pull(2); opened {
 		t.Fatal("a superseded candidate was delivered")
 	}
 
-	b.Open(w.url + second)
+	b.Open(w.url + first)
+	b.Follow("See the latest one")
 	b.Follow("Approve and push")
-	b.says("The candidate was pushed.")
+	b.says("The candidate was pushed")
+	b.Open(w.url + third)
+	w.lacks(b.Text(), "Approve and push")
+	b.Follow("See its delivery")
+	b.says("Pull request #2")
 	if _, opened := w.repo.Pull(2); !opened {
 		t.Error("no pull request was opened")
 	}

@@ -1,14 +1,11 @@
 package web
 
 import (
-	"cmp"
-	"net/http"
+	"errors"
 	"slices"
-	"strings"
 
 	"everyline/agents/coding"
 	"everyline/bot/render"
-	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/digest"
 	"everyline/executor/snapshot"
@@ -23,9 +20,12 @@ const (
 type candidatePage struct {
 	*task.Candidate
 	Quarantined      bool
+	Gone             bool // the ledger no longer has its contents
 	Attention, Apart []section
 	Roles            []role
-	Later            *ledger.Task // one that may have superseded it
+	Kept             []changedFile // its evidence
+	Fate             task.Fate
+	Later            ledger.TaskID // the task that delivered or superseded it, if the visitor may read that
 	Approve          *action
 	Command, Where   string // what to type in the button's place
 	Patch, Comments  string
@@ -41,13 +41,32 @@ type section struct {
 // fact has the command that caused it apart, as that can be long.
 type fact struct{ Subject, Text, Cause string }
 
-func sectionOf(s render.Section) section {
-	shown := section{Title: s.Title, More: max(len(s.Facts)-mostFacts, 0)}
-	for _, f := range s.Facts[:len(s.Facts)-shown.More] {
-		text, cause, _ := strings.Cut(f.Text, "; after: ")
-		shown.Facts = append(shown.Facts, fact{f.Subject, text, cause})
+// sectionsOf bounds some sections, and gives a path's first fact the cause of its change.
+func sectionsOf(sections []render.Section, causes map[string]string) []section {
+	var all []section
+	for _, s := range sections {
+		shown := section{Title: s.Title, More: max(len(s.Facts)-mostFacts, 0)}
+		for _, f := range s.Facts[:len(s.Facts)-shown.More] {
+			shown.Facts = append(shown.Facts, fact{f.Subject, f.Text, causes[f.Subject]})
+			delete(causes, f.Subject)
+		}
+		all = append(all, shown)
 	}
-	return shown
+	return all
+}
+
+// factsOf returns what needs attention in a candidate, and what is no part of its change.
+func factsOf(r coding.Result) (attention, apart []section) {
+	if quarantined(r) {
+		return sectionsOf(render.Attention(coding.Result{Hits: r.Hits, Released: r.Released}), nil), nil
+	}
+	around := coding.Result{Excluded: r.Excluded, EnvironmentChanges: r.EnvironmentChanges, SetupDropped: r.SetupDropped}
+	r.Excluded, r.EnvironmentChanges, r.SetupDropped, r.Changes = nil, nil, nil, slices.Clone(r.Changes)
+	causes := map[string]string{}
+	for i, change := range r.Changes {
+		causes[change.Path.String()], r.Changes[i].Cause = change.Cause, ""
+	}
+	return slices.Concat(sectionsOf(doubts(r), nil), sectionsOf(render.Attention(r), causes)), sectionsOf(render.Attention(around), nil)
 }
 
 type role struct {
@@ -61,42 +80,65 @@ type changedFile struct {
 	Unmentioned, Open bool
 }
 
-// apart are the sections that are not about the change itself.
-var apart = []string{"Environment", "Left out"}
-
 func (v visit) candidate(rec *record) error {
 	c := rec.Candidate
 	page := candidatePage{Candidate: c, Quarantined: quarantined(c.Result), View: v.viewOptions(), Patch: v.root + pageOf(rec.ID) + "/patch"}
-	sections := render.Attention(c.Result)
-	if page.Quarantined {
-		sections = sections[:min(len(sections), 1)]
-	} else {
-		sections, page.Roles = slices.Concat(doubts(c.Result), sections), v.roles(rec)
-	}
-	for _, s := range sections {
-		if slices.Contains(apart, s.Title) {
-			page.Apart = append(page.Apart, sectionOf(s))
-		} else {
-			page.Attention = append(page.Attention, sectionOf(s))
-		}
-	}
-	if v.pullOf(rec) != 0 && v.client(rec) != nil {
-		page.Comments = v.root + pageOf(rec.ID) + "/comments"
-	}
-	var err error
-	if page.Later, err = v.successor(rec.Task); err != nil {
+	page.Attention, page.Apart = factsOf(c.Result)
+	if err := v.fate(rec, &page); err != nil {
 		return err
 	}
+	if !page.Quarantined {
+		_, err := v.contentsEvent(rec)
+		if page.Gone = errors.Is(err, errNotKept); err != nil && !page.Gone {
+			return err
+		}
+		page.Roles = v.roles(rec, page.Gone)
+		for _, kept := range c.Evidence {
+			if kept.New.Exists() && !page.Gone {
+				page.Kept = append(page.Kept, changedFile{Change: coding.Change{Item: snapshot.Item{Change: kept}}, URL: v.fileURL(rec, kept.Path)})
+			}
+		}
+	}
+	if v.pullOf(rec) != 0 && v.client(rec) != nil && !page.Gone {
+		page.Comments = v.root + pageOf(rec.ID) + "/comments"
+	}
 	switch {
-	case c.Status != coding.Ready || page.Quarantined || !rec.undelivered():
+	case c.Status != coding.Ready || page.Quarantined || page.Gone:
+	case rec.World == ledger.Fixture && rec.Imported.IsZero():
+		page.Command, page.Where = "everyline runs promote "+string(rec.ID), "A fixture sends nothing. To make it live, run this in a checkout"
+	case !rec.undelivered() || page.Fate != task.Fate{}:
 	case rec.inCheckout():
 		page.Command, page.Where = "everyline apply "+string(c.ID), "To take it, run this in "+digest.Visible(rec.Repo)
-	case v.Login != "":
+	case v.signedIn():
 		page.Approve = v.action(rec, "approve", "Approve and push", "")
 	default:
 		page.Command, page.Where = "agent:approve "+string(c.ID), "To push it, comment on GitHub"
 	}
-	return show(v, v.frame(rec, "Candidate"), "candidate", page)
+	return show(v, v.frame(rec, candidateTab), "candidate", page)
+}
+
+// fate finds out whether a candidate that its task left undecided has been delivered or superseded since, and where.
+func (v visit) fate(rec *record, page *candidatePage) (err error) {
+	if !rec.undelivered() {
+		return nil
+	}
+	if page.Fate, err = v.engine.Fate(v.ctx(), *rec.Candidate); err != nil {
+		return err
+	}
+	if page.Fate.Superseded {
+		if later, err := v.task(page.Fate.Successor); err == nil {
+			page.Later = later.ID
+		}
+	} else if page.Fate.Delivered {
+		tree, err := v.readableTree(rec.ID)
+		for _, branch := range tree.Branches {
+			if branch.Outcome == task.Delivered {
+				page.Later = max(page.Later, branch.ID)
+			}
+		}
+		return err
+	}
+	return nil
 }
 
 // doubts returns where a run failed, and the checks that do not vouch for the candidate.
@@ -114,10 +156,13 @@ func doubts(r coding.Result) []render.Section {
 	return slices.DeleteFunc([]render.Section{failure, unproven}, func(s render.Section) bool { return len(s.Facts) == 0 })
 }
 
-func (v visit) roles(rec *record) []role {
+func (v visit) roles(rec *record, gone bool) []role {
 	c, files := rec.Candidate, map[string]*changedFile{}
 	for _, change := range c.Changes {
-		files[change.Path.String()] = &changedFile{Change: change, URL: v.fileURL(rec, change.Path)}
+		f := &changedFile{Change: change}
+		if files[change.Path.String()] = f; !gone {
+			f.URL = v.fileURL(rec, change.Path)
+		}
 	}
 	mark := func(path digest.Path, edit func(*changedFile)) {
 		if f := files[path.String()]; f != nil {
@@ -154,21 +199,6 @@ func renamed(r snapshot.Rename) string {
 	return "renamed"
 }
 
-// successor returns the latest later task that made or delivered a candidate for the same issue.
-func (v visit) successor(t ledger.Task) (*ledger.Task, error) {
-	if t.Tenant == "" {
-		return nil, nil // in a checkout, any candidate can be applied
-	}
-	later, err := v.engine.Ledger.List(v.ctx(), ledger.Filter{Subject: t.Subject, Tenant: t.Tenant, After: t.ID, Limit: 200})
-	sealed := []ledger.Outcome{task.Delivered, task.Awaiting, ledger.Outcome(coding.Incomplete), ledger.Outcome(coding.Quarantined)}
-	for _, next := range later {
-		if slices.Contains(sealed, next.Outcome) && next.World == t.World {
-			return &next, nil
-		}
-	}
-	return nil, err
-}
-
 // shownCandidate returns the task's candidate, if its contents may be shown.
 func (rec *record) shownCandidate() (*task.Candidate, error) {
 	switch c := rec.Candidate; {
@@ -180,29 +210,6 @@ func (rec *record) shownCandidate() (*task.Candidate, error) {
 	return rec.Candidate, nil
 }
 
-// contents returns what a candidate holds. The task that releases one has it from the task that made it.
-func (v visit) contents(rec *record) (task.Contents, error) {
-	c, err := rec.shownCandidate()
-	if err != nil {
-		return task.Contents{}, err
-	}
-	return rec.contents.get(func() (task.Contents, error) {
-		events := rec.Events
-		if c.Task != rec.ID {
-			if maker, err := v.engine.Ledger.History(v.ctx(), c.Task); err == nil && maker.Task.Repo == rec.Repo {
-				events = slices.Concat(maker.Events, events)
-			}
-		}
-		// A task can hold the contents of another candidate, which may be a quarantined one.
-		own := slices.DeleteFunc(slices.Clone(events), func(e ledger.Event) bool { return !strings.HasSuffix(string(e.Key), "/"+string(c.ID)) })
-		contents, err := runs.Latest(task.CandidateContents, own)
-		if contents == nil {
-			return task.Contents{}, cmp.Or[error](err, &problem{Status: http.StatusGone, Title: "Not kept", Text: "The ledger no longer has this candidate's contents."})
-		}
-		return *contents, nil
-	})
-}
-
 func (v visit) patch(rec *record) error {
 	contents, err := v.contents(rec)
 	if err != nil {
@@ -211,6 +218,6 @@ func (v visit) patch(rec *record) error {
 	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", `inline; filename="`+string(rec.Candidate.ID)+`.patch"`)
 	v.w.Header().Set("Content-Security-Policy", contentPolicy+"; sandbox")
-	_, _ = v.w.Write(contents.Patch)
+	_, _ = v.w.Write(contents.patch)
 	return nil
 }

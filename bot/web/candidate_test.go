@@ -15,6 +15,7 @@ import (
 
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
+	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/bot/web"
 	"everyline/executor/gitrepo"
@@ -65,7 +66,7 @@ func TestACandidateShowsWhatNeedsAttentionAndEachFile(t *testing.T) {
 	if once.Request.URL.Path != twice.Request.URL.Path {
 		t.Error("a second click made a second task")
 	}
-	w.contains(writer.read(w.await(w.latest().ID)), "Delivered", "author approved candidate")
+	w.contains(writer.read(w.await(w.latest().ID)), "Delivered", "as author approved it")
 }
 
 func TestARefusalIsShown(t *testing.T) {
@@ -103,7 +104,7 @@ func TestQuarantinedContentIsShownNowhere(t *testing.T) {
 
 func TestCommentsFollowTheirLinesOrShowTheOriginal(t *testing.T) {
 	w := start(t)
-	w.code(`printf 'stays\ngoes\n' > count.py`)
+	first := w.code(`printf 'stays\ngoes\n' > count.py`)
 	pull, _ := w.repo.Pull(2)
 	written := w.repo.Tip(pull.Branch)
 	w.codes("true")
@@ -112,6 +113,13 @@ func TestCommentsFollowTheirLinesOrShowTheOriginal(t *testing.T) {
 	w.codes(`printf 'first\nstays\nrewritten\n' > count.py`)
 	must(w.repo.RequestChanges(2, standin.Maintainer, "", "count.py", 2, "Reword this."))
 	page := w.await(w.latest().ID)
+
+	// The first task knows its pull request only from a receipt. Of a comment's line nothing is known without its commit.
+	opener := w.as(standin.Reader).get(http.StatusOK, first)
+	w.contains(opener.body, "/acme/shop/pull/2", first+"/comments")
+	unplaced := w.as(standin.Reader).read(first + "/comments")
+	w.contains(unplaced, "Why is this here?")
+	w.lacks(unplaced, "outdated")
 
 	// The stand-in does not say which commit a comment was written on.
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(w.hub.Endpoints().Server)))
@@ -151,4 +159,26 @@ func TestInACheckoutAFileIsRevertedAtOnce(t *testing.T) {
 
 	check(os.WriteFile(filepath.Join(repo.Dir, "count.py"), []byte("moved on\n"), 0o644))
 	w.contains(c.send(http.StatusConflict, http.MethodPost, revert).text(), "changed meanwhile")
+}
+
+func TestEvidenceIsShownApartWithSecretsHidden(t *testing.T) {
+	w := start(t)
+	w.commit(files{".github/everyline.yml": "coding: {approval: required, evidence: [report/**]}"})
+	c, page := w.as(standin.Maintainer), w.code("touch empty.py; mkdir report; echo passed with "+token+" > report/log.txt")
+	w.contains(c.read(page), "Kept as evidence", "report/log.txt")
+	w.contains(c.read(page+"/file?path=empty.py"), "No line differs.")
+	log := c.read(page + "/file?path=report/log.txt")
+	w.contains(log, "passed with [hidden]")
+	w.lacks(log, "Revert")
+}
+
+func TestAReleasedCandidateIsShownByTheTaskThatPushesIt(t *testing.T) {
+	w := start(t)
+	w.commit(files{".github/everyline.yml": "coding: {approval: required}"})
+	w.code("echo neighbour " + token + " > key.txt")
+	candidate := must(runs.AccountOf(t.Context(), w.engine.Ledger, w.latest().ID)).Candidate
+	w.await(w.ask(1, fmt.Sprintf("agent:release %s %s", candidate.ID, candidate.Hits[0].ID)))
+	c, page := w.as(standin.Reader), w.await(w.ask(1, "agent:approve "+string(candidate.ID)))
+	w.contains(c.read(page), "The candidate was pushed")
+	w.contains(c.read(page+"/activity"), "By earlier tasks of the tree")
 }

@@ -1,12 +1,14 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
 
 	"everyline/bot/github"
 	"everyline/bot/web/listing"
+	"everyline/bot/web/preview"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 )
@@ -18,23 +20,21 @@ const mostThreads = 100
 type thread struct {
 	github.Remark
 	Comments []github.Remark // itself, and then the replies
-	// Now is its line in the candidate. It is 0 if that line has changed or gone, or if it never had one.
+	// Now is its line in the candidate, or 0. It is Outdated if that line is known to have changed or gone.
 	Now      int
+	Outdated bool
 	Original []listing.Cell // the lines as they were when it was written
 }
 
-// pullOf returns the pull request that a candidate is for or went into, or 0.
-func (v visit) pullOf(rec *record) int {
-	opened, _ := v.engine.Endpoints.ParsePull(rec.receipt("pull").URL, github.Repo{})
-	return cmp.Or(rec.Candidate.Assignment.Pull, opened.Number)
-}
+// Removed reports whether the comment is on a line that the pull request had removed, which no candidate has.
+func (t thread) Removed() bool { return t.Side == digest.Old }
 
 func (v visit) comments(rec *record) error {
 	threads, err := v.threads(rec)
 	if err != nil {
 		return err
 	}
-	return show(v, v.frame(rec, "Candidate"), "comments", threads)
+	return show(v, v.frame(rec, candidateTab), "comments", threads)
 }
 
 func (v visit) threads(rec *record) ([]thread, error) {
@@ -47,55 +47,102 @@ func (v visit) threads(rec *record) ([]thread, error) {
 	}
 	return rec.threads.get(func() ([]thread, error) {
 		remarks, err := client.Remarks(v.ctx(), number)
-		var threads []thread
-		for _, remark := range remarks {
-			remark.Body = marker.ReplaceAllString(remark.Body, "")
-			if at := slices.IndexFunc(threads, func(t thread) bool { return t.ID == remark.InReplyTo }); at >= 0 {
-				threads[at].Comments = append(threads[at].Comments, remark)
-			} else {
-				threads = append(threads, thread{Remark: remark, Comments: []github.Remark{remark}})
+		threads := threadsOf(remarks)
+		courses := map[origin]*course{}
+		for i, t := range threads {
+			if t.Line <= 0 || t.Removed() {
+				continue
 			}
-		}
-		threads = threads[max(len(threads)-mostThreads, 0):]
-		for i := range threads {
-			v.anchor(rec, &threads[i])
+			from := origin{t.Commit, t.Path}
+			if _, traced := courses[from]; !traced {
+				courses[from] = v.trace(rec, from)
+			}
+			courses[from].anchor(&threads[i])
 		}
 		return threads, cmp.Or(err, v.ctx().Err())
 	})
 }
 
-// anchor follows a comment from the commit that it was written on. Without evidence of where it is now, it has no line.
-func (v visit) anchor(rec *record, t *thread) {
-	const before = 3 // lines of the original, above the comment's
-	if t.Line <= 0 || t.Side == digest.Old {
-		return
+// threadsOf returns the latest threads, oldest first.
+func threadsOf(remarks []github.Remark) []thread {
+	var threads []thread
+	places := map[github.CommentID]int{}
+	for _, remark := range remarks {
+		remark.Body = marker.ReplaceAllString(remark.Body, "")
+		at, reply := places[remark.InReplyTo]
+		if !reply {
+			at, threads = len(threads), append(threads, thread{Remark: remark})
+		}
+		places[remark.ID], threads[at].Comments = at, append(threads[at].Comments, remark)
 	}
+	return threads[max(len(threads)-mostThreads, 0):]
+}
+
+// origin is a file as a comment's author saw it.
+type origin struct {
+	commit digest.ObjectID
+	path   digest.Path
+}
+
+// course is how a file got from an origin to a candidate.
+type course struct {
+	lines   []string // at the origin
+	patch   digest.Patch
+	deleted bool
+}
+
+// trace returns nil if either end cannot be read: without evidence, a comment is neither moved nor called outdated.
+func (v visit) trace(rec *record, from origin) *course {
 	base := rec.Candidate.Snapshot.Commit()
-	repo, err := v.repo(rec, t.Commit, base)
+	repo, err := v.repo(rec, from.commit, base)
 	if err != nil {
-		return
+		return nil
 	}
-	then, existed := v.fileAt(repo, t.Commit, t.Path)
-	lines := slices.Collect(strings.Lines(string(then)))
-	if !existed || t.Line > len(lines) {
+	then, existed, err := v.fileAt(repo, from.commit, from.path)
+	if !existed || err != nil {
+		return nil
+	}
+	now, exists, err := v.fileInCandidate(rec, repo, from.path)
+	c := &course{lines: slices.Collect(strings.Lines(string(then))), deleted: !exists}
+	if err == nil && exists && !bytes.Equal(then, now) {
+		c.patch, err = repo.DiffTexts(v.ctx(), then, now, 1)
+	}
+	if err != nil {
+		return nil
+	}
+	return c
+}
+
+func (c *course) anchor(t *thread) {
+	const before = 3 // lines of the original, above the comment's
+	if c == nil || t.Line > len(c.lines) {
 		return
 	}
 	first := max(t.Line-before, 1)
-	t.Original = listing.Excerpt(t.Path, first, strings.Join(lines[first-1:t.Line], ""))
-
-	now, exists := v.fileAt(repo, base, t.Path)
-	if change, changed := rec.change(t.Path); changed {
-		contents, noContents := v.contents(rec)
-		content, absent := exported(contents.Files, change.New.Sum)
-		now, exists = content.Data, noContents == nil && absent == nil
+	if t.Original = listing.Excerpt(t.Path, first, strings.Join(c.lines[first-1:t.Line], "")); !c.deleted {
+		t.Now = listing.Follow(c.patch, t.Line)
 	}
-	if patch, err := repo.DiffTexts(v.ctx(), then, now, 1); exists && err == nil {
-		t.Now = listing.Follow(patch, t.Line)
-	}
+	t.Outdated = t.Now == 0
 }
 
-func (v visit) fileAt(repo *gitrepo.Repo, commit digest.ObjectID, path digest.Path) ([]byte, bool) {
+func (v visit) fileInCandidate(rec *record, repo *gitrepo.Repo, path digest.Path) (data []byte, exists bool, err error) {
+	change, changed := rec.change(path)
+	if !changed {
+		return v.fileAt(repo, rec.Candidate.Snapshot.Commit(), path)
+	}
+	contents, err := v.contents(rec)
+	if err != nil || !change.New.Exists() {
+		return nil, false, err
+	}
+	content, err := contents.file(change.New.Sum)
+	if content.Size > preview.MostBytes {
+		err = preview.ErrUnfit
+	}
+	return content.Data, true, err
+}
+
+func (v visit) fileAt(repo *gitrepo.Repo, commit digest.ObjectID, path digest.Path) (data []byte, exists bool, err error) {
 	files, err := repo.Tree(commit).Read(v.ctx(), []digest.Path{path})
-	content, found := files[path]
-	return content, found && err == nil
+	data, exists = files[path]
+	return data, exists, err
 }

@@ -67,11 +67,12 @@ func (v visit) compare(rec *record) error {
 		involved = append(involved, c.Common.Task)
 	}
 	page := comparePage{Comparison: c, Sides: []runs.Side{c.A, c.B}, Differences: slices.Concat(c.Inputs, c.Items)}
-	var noTask, noA, noB error
+	var noTask, noA, noB, noBoth error
 	page.Withheld, noTask = v.anyWithheld(involved...)
 	c.Effects.OnlyA, noA = v.readableEffects(c.Effects.OnlyA)
 	c.Effects.OnlyB, noB = v.readableEffects(c.Effects.OnlyB)
-	if err := cmp.Or(noTask, noA, noB); err != nil {
+	c.Effects.Both, noBoth = v.readableEffects(c.Effects.Both)
+	if err := cmp.Or(noTask, noA, noB, noBoth); err != nil {
 		return err
 	}
 	if !page.Withheld {
@@ -88,17 +89,13 @@ func (v visit) compare(rec *record) error {
 			return v.line(fmt.Sprintf("%s: %s (%s)", e.Kind, e.Detail, e.State))
 		}))
 	page.Contrasts = slices.DeleteFunc(page.Contrasts, func(c contrast) bool { return c.Both+len(c.Only[0].Lines)+len(c.Only[1].Lines) == 0 })
-	return show(v, v.frame(rec, "Tree"), "compare", page)
+	return show(v, v.frame(rec, treeTab), "compare", page)
 }
 
 // anyWithheld reports whether any of some tasks has a quarantined candidate. The visitor must be able to read them all.
 func (v visit) anyWithheld(ids ...ledger.TaskID) (withheld bool, err error) {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
-		t, err := v.task(id)
-		if err != nil {
-			return false, err
-		}
-		rec, err := v.records.load(v.ctx(), v.engine.Ledger, t)
+		rec, err := v.record(id)
 		if err != nil {
 			return false, err
 		}

@@ -82,11 +82,7 @@ type keysView struct {
 
 // file shows one changed file.
 func (v visit) file(rec *record) error {
-	if err := v.rendering.Acquire(v.ctx(), 1); err != nil {
-		return err
-	}
-	page, err := v.filePage(rec)
-	v.rendering.Release(1)
+	page, err := bounded(v, v.rendering, func() (filePage, error) { return v.filePage(rec) })
 	if err != nil {
 		return err
 	}
@@ -100,10 +96,10 @@ func (v visit) filePage(rec *record) (page filePage, err error) {
 	if page.source, err = v.source(rec); err != nil {
 		return page, err
 	}
-	if rec.Candidate != nil {
+	if rec.Candidate != nil && !page.Evidence {
 		page.Patch = v.root + pageOf(rec.ID) + "/patch"
 	}
-	if rec.Candidate != nil && rec.undelivered() && (rec.inCheckout() || v.Login != "") && v.offset() == 0 {
+	if page.Patch != "" && v.offset() == 0 && v.mayRevert(rec) {
 		page.Revert = v.action(rec, "revert", "Revert this file", page.Path)
 		if page.Status == digest.Deleted {
 			page.Revert.Text = "Restore this file"

@@ -59,6 +59,7 @@ type world struct {
 	signIn web.SignIn
 	url    string
 	issue  int
+	clone  string // where the loopback pages are started
 	script atomic.Pointer[func(llmtest.Request) llmtest.Answer]
 }
 
@@ -66,6 +67,10 @@ func start(t testing.TB) *world {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
+	return startAlone(t)
+}
+
+func startAlone(t testing.TB) *world {
 	w := &world{TB: t, hub: must(standin.Start(t.TempDir()))}
 	w.repo = must(w.hub.NewRepo("acme/shop"))
 	w.commit(files{"README.md": "# Shop\n"})
@@ -113,6 +118,7 @@ func (w *world) serve(pages http.Handler) string {
 func (w *world) loopback() *web.Local {
 	server := httptest.NewUnstartedServer(nil)
 	pages := web.Loopback(w.engine, server.Listener.Addr())
+	pages.LookIn(w.clone)
 	server.Config.Handler = pages
 	server.Start()
 	w.Cleanup(server.Close)

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -22,6 +23,7 @@ type listPage struct {
 	Narrowed, All  bool
 	RarerInUse     bool
 	Queued         int64
+	QueuedOrMore   bool
 	Older          string
 	GaveUp         bool
 }
@@ -73,30 +75,42 @@ func (v visit) tasks() error {
 		if err != nil {
 			return err
 		}
-		for _, t := range batch {
-			if filter.Before = t.ID; (t.Outcome != task.Ignored || page.All) && len(page.Tasks) <= tasksPerPage && v.mayRead(t) {
+		for _, t := range v.readable(batch) {
+			if t.Outcome != task.Ignored || page.All {
 				page.Tasks = append(page.Tasks, t)
 			}
 		}
 		if len(batch) < filter.Limit {
 			break
 		}
-		scanned += len(batch)
+		filter.Before, scanned = batch[len(batch)-1].ID, scanned+len(batch)
 		page.GaveUp = scanned >= mostScanned && len(page.Tasks) <= tasksPerPage
 	}
 	if len(page.Tasks) > tasksPerPage {
 		page.Tasks = page.Tasks[:tasksPerPage]
 		page.Older = v.with("before", string(page.Tasks[tasksPerPage-1].ID))
 	}
-	// Anyone on GitHub can sign in, so this is told only to those who have a task to see.
-	if len(page.Tasks) > 0 {
-		for _, lane := range []ledger.Lane{ledger.Work, ledger.Control} {
-			depth, err := v.engine.Ledger.Depth(v.ctx(), lane)
-			if err != nil {
-				return err
-			}
-			page.Queued += depth
-		}
+	// That a named repository has so many tasks is not for everyone to know.
+	page.GaveUp = page.GaveUp && filter.Repo == "" && filter.Subject == ""
+	var err error
+	if page.Queued, page.QueuedOrMore, err = v.depth(); err != nil {
+		return err
 	}
 	return show(v, frame{Title: "Tasks", Live: "list"}, "list", page)
+}
+
+// depth counts the tasks on the queue: for someone who signed in, only those that they may read.
+func (v visit) depth() (n int64, orMore bool, err error) {
+	if !v.signedIn() {
+		work, noWork := v.engine.Ledger.Depth(v.ctx(), ledger.Work)
+		control, noControl := v.engine.Ledger.Depth(v.ctx(), ledger.Control)
+		return work + control, false, errors.Join(noWork, noControl)
+	}
+	unfinished, err := v.engine.Ledger.List(v.ctx(), ledger.Filter{Unfinished: true, World: ledger.Live, Limit: mostScanned})
+	for _, t := range v.readable(unfinished) {
+		if !t.Status.Ended() {
+			n++
+		}
+	}
+	return n, n > 0 && len(unfinished) == mostScanned, err
 }

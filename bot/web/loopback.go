@@ -28,6 +28,9 @@ func Loopback(engine *task.Engine, address net.Addr) *Local {
 	return l
 }
 
+// LookIn names a folder in whose repository the source of a task is looked for last. Call it before serving.
+func (l *Local) LookIn(dir string) { l.checkout = dir }
+
 // Link returns the address, with the token, of a task's page; or without a task, that of the list.
 func (l *Local) Link(id ledger.TaskID) string {
 	address := "http://" + l.address + "/enter?token=" + l.token
@@ -69,4 +72,4 @@ func (l *Local) identify(r *http.Request) (visitor, error) {
 	return visitor{}, l.check(r, token)
 }
 
-func (*Local) mayRead(context.Context, visitor, ledger.Task) (bool, error) { return true, nil }
+func (*Local) mayRead(context.Context, visitor, home) (bool, error) { return true, nil }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"everyline/agents/coding"
+	"everyline/bot/github"
 	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/digest"
@@ -28,9 +29,10 @@ type record struct {
 	// withheld says that the task made a quarantined candidate, whose contents its turns would give away.
 	withheld bool
 	bytes    int
+	read     time.Time
 
 	measured memo[digest.Digest]
-	contents memo[task.Contents]
+	contents memo[*contents]
 	threads  memo[[]thread]
 	refusal  memo[string]
 }
@@ -40,8 +42,11 @@ func versionOf(t ledger.Task) string {
 }
 
 func newRecord(a runs.Account) *record {
-	rec := &record{Account: a, withheld: a.Outcome == ledger.Outcome(coding.Quarantined) || a.Candidate != nil && quarantined(a.Candidate.Result)}
+	rec := &record{Account: a, read: time.Now(), withheld: a.Outcome == ledger.Outcome(coding.Quarantined) || a.Candidate != nil && quarantined(a.Candidate.Result)}
 	_ = json.Unmarshal(a.Request, &rec.request) // the server's own tasks have requests of other kinds
+	if rec.request.Pull.Repo.Key() != a.Repo {
+		rec.request.Pull = github.PullRef{} // access is checked for a.Repo alone, and an archive can say anything
+	}
 	for _, event := range a.Events {
 		rec.bytes += len(event.Data)
 		if c := valueOf(task.Candidates, event); c != nil && quarantined(c.Result) {
@@ -83,10 +88,19 @@ type recordCache struct {
 	held []*record // oldest first
 }
 
-func (c *recordCache) load(ctx context.Context, book *ledger.Ledger, t ledger.Task) (*record, error) {
-	if rec := c.find(t); rec != nil {
+// record returns the record of a task that the visitor may read, as it was last read if the task has not moved on.
+func (v visit) record(id ledger.TaskID) (*record, error) {
+	t, err := v.task(id)
+	if err != nil {
+		return nil, err
+	}
+	if rec := v.records.find(t); rec != nil {
 		return rec, nil
 	}
+	return v.records.read(v.ctx(), v.engine.Ledger, t)
+}
+
+func (c *recordCache) read(ctx context.Context, book *ledger.Ledger, t ledger.Task) (*record, error) {
 	account, err := runs.AccountOf(ctx, book, t.ID)
 	if err != nil {
 		return nil, err
@@ -108,11 +122,11 @@ func (c *recordCache) find(t ledger.Task) *record {
 }
 
 func (c *recordCache) add(rec *record) {
-	id, version := rec.ID, versionOf(rec.Task)
+	id, read := rec.ID, rec.read // the timer must not keep the record alive
 	time.AfterFunc(recordLife, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.ID == id && versionOf(old.Task) == version })
+		c.held = slices.DeleteFunc(c.held, func(old *record) bool { return old.ID == id && old.read.Equal(read) })
 	})
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -53,9 +53,10 @@ type legendEntry struct {
 
 type reviewPage struct {
 	report.Review
-	Concluded      bool
+	Ended          bool
 	Notes          []string
 	Gate           state
+	Uncompared     string
 	Legend         []legendEntry
 	Map            coverageMap
 	Open, Folded   []finding
@@ -125,8 +126,9 @@ func (v visit) review(rec *record) error {
 		return err
 	}
 	page := reviewPage{
-		Review: review, Concluded: rec.Review != nil, Notes: render.Notes(review), Gate: gateOf(rec), Query: v.param("q"), Show: v.param("show"), View: v.viewOptions(),
-		Open: v.findings(rec, review.Findings), Folded: v.findings(rec, review.Closed),
+		Review: review, Ended: rec.Status.Ended(), Notes: render.Notes(review), Gate: gateOf(rec.Review), Uncompared: whyUncompared(rec),
+		Query: v.param("q"), Show: v.param("show"), View: v.viewOptions(),
+		Open: v.findings(rec, review.Files, review.Findings), Folded: v.findings(rec, review.Files, review.Closed),
 	}
 	flagged, counts := map[digest.Path]int{}, map[shade]int{}
 	for _, f := range review.Findings {
@@ -153,7 +155,7 @@ func (v visit) review(rec *record) error {
 	}
 	page.Map = drawMap(files)
 	v.list(&page, files)
-	return show(v, v.frame(rec, "Review"), "review", page)
+	return show(v, v.frame(rec, reviewTab), "review", page)
 }
 
 // list picks the files that were asked for, those with findings first.
@@ -178,27 +180,51 @@ func (v visit) offset() int {
 	return int(from)
 }
 
-// gateOf says what the gate made of the review. A verdict exists only behind it.
-func gateOf(rec *record) state {
-	switch r := rec.Review; {
-	case r == nil:
-		return state{"Not reached", neutral}
-	case r.Refusal != nil:
-		return state{"Refused: " + strings.ReplaceAll(string(r.Refusal.Cause), "_", " "), wary}
-	}
-	return state{"Passed", good}
+// gateCauses are the refusals that the gate makes. Any other ends a review before it has a say.
+var gateCauses = []digest.Cause{
+	digest.CauseIncomplete, digest.CauseNotCanonical, digest.CauseMalformed, digest.CauseFewerFiles, digest.CauseMissingPaths,
+	digest.CauseFewerLines, digest.CauseSizeUnknown, digest.CauseUnread, digest.CauseMoved,
 }
 
-func (v visit) findings(rec *record, found []report.Finding) []finding {
+// gateOf says what the gate made of the review. A verdict exists only behind it.
+func gateOf(r *report.Review) state {
+	switch {
+	case r != nil && r.Refusal == nil:
+		return state{"Passed", good}
+	case r != nil && slices.Contains(gateCauses, r.Refusal.Cause):
+		return state{"Refused: " + strings.ReplaceAll(string(r.Refusal.Cause), "_", " "), wary}
+	case r != nil && r.Agreement != nil:
+		return state{"Passed, but nothing was posted", wary}
+	}
+	return state{"Not reached", neutral}
+}
+
+// whyUncompared says why a review has no totals of GitHub's.
+func whyUncompared(rec *record) string {
+	switch {
+	case rec.World == ledger.Fixture:
+		return "Not asked in a fixture"
+	case rec.request.Pull.Number == 0:
+		return "A local range"
+	case !rec.Status.Ended():
+		return "Not compared yet"
+	}
+	return "Not recorded"
+}
+
+func (v visit) findings(rec *record, files []report.File, found []report.Finding) []finding {
 	shown := make([]finding, len(found))
-	hide := v.engine.Site.Secrets.Hide
+	hide, changed := v.engine.Site.Secrets.Hide, map[digest.Path]bool{}
+	for _, f := range files {
+		changed[f.Path] = true
+	}
 	for i, f := range found {
 		first := 0
 		if f.Anchored {
 			first = f.Line
 		}
 		shown[i] = finding{Finding: f, Code: listing.Excerpt(f.Path, first, hide(f.Quote)), Suggested: listing.Excerpt(f.Path, 0, hide(f.Suggestion))}
-		if slices.ContainsFunc(rec.Review.Files, func(file report.File) bool { return file.Path == f.Path }) {
+		if changed[f.Path] {
 			shown[i].URL = fmt.Sprintf("%s#note-%s", v.fileURL(rec, f.Path), url.PathEscape(string(f.ID)))
 		}
 	}

@@ -16,7 +16,6 @@ import (
 
 	"everyline/bot/github"
 	"everyline/bot/task"
-	"everyline/ledger"
 )
 
 const (
@@ -75,7 +74,7 @@ func (closed) identify(*http.Request) (visitor, error) {
 	}
 }
 
-func (closed) mayRead(context.Context, visitor, ledger.Task) (bool, error) { return false, nil }
+func (closed) mayRead(context.Context, visitor, home) (bool, error) { return false, nil }
 
 // members is the guard that asks GitHub.
 type members struct {
@@ -94,9 +93,8 @@ type members struct {
 type attempt struct{ State, Verifier, Next string }
 
 type question struct {
-	token  github.UserToken
-	repo   string
-	tenant ledger.Tenant
+	token github.UserToken
+	home
 }
 
 type verdict struct {
@@ -136,12 +134,12 @@ func (m *members) identify(r *http.Request) (visitor, error) {
 
 // mayRead admits to a task only if the installation that ran it still has the repository. That leaves out tasks of the
 // command line, and those of an earlier repository whose name someone else has taken.
-func (m *members) mayRead(ctx context.Context, v visitor, t ledger.Task) (bool, error) {
-	repo, err := github.ParseRepo(t.Repo)
-	if t.Tenant == "" || err != nil {
+func (m *members) mayRead(ctx context.Context, v visitor, h home) (bool, error) {
+	repo, err := github.ParseRepo(h.repo)
+	if h.tenant == "" || err != nil {
 		return false, nil //nolint:nilerr // it is a checkout's path
 	}
-	return m.remembered(question{v.Token, t.Repo, t.Tenant}, func() (bool, error) {
+	return m.remembered(question{v.Token, h}, func() (bool, error) {
 		readable, err := m.oauth.CanRead(ctx, v.Token, repo)
 		if github.IsSignedOut(err) {
 			return false, nil
@@ -153,7 +151,7 @@ func (m *members) mayRead(ctx context.Context, v visitor, t ledger.Task) (bool, 
 		if github.IsNotFound(err) {
 			return false, nil
 		}
-		return task.TenantOf(installation) == t.Tenant, err
+		return task.TenantOf(installation) == h.tenant, err
 	})
 }
 

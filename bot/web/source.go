@@ -1,7 +1,6 @@
 package web
 
 import (
-	"archive/tar"
 	"bytes"
 	"cmp"
 	"context"
@@ -14,6 +13,7 @@ import (
 
 	"everyline/agents/coding"
 	"everyline/agents/report"
+	"everyline/bot/github"
 	"everyline/bot/web/listing"
 	"everyline/bot/web/preview"
 	"everyline/digest"
@@ -23,35 +23,70 @@ import (
 
 var errNoSource = &problem{
 	Status: http.StatusGone, Title: "The source is not available",
-	Text: "Its commits cannot be read from here: the repository is gone or out of reach, or they held work that was never committed.",
+	Text: "Its commits cannot be read from here: the repository is gone or out of reach, or they held work that was never committed. " +
+		"everyline web also looks in the clone that it is started in.",
 }
 
-// repo opens the repository of a task, for as long as the request lasts.
+// repo opens a repository that has some commits of a task's, for as long as the request lasts: the App's mirror, which
+// fetches them, or else whichever of this machine's has them already.
 func (v visit) repo(rec *record, commits ...digest.ObjectID) (*gitrepo.Repo, error) {
 	if slices.ContainsFunc(commits, func(id digest.ObjectID) bool { return !id.Valid() }) {
 		return nil, errNoSource
 	}
+	var places []func() (*gitrepo.Repo, error)
 	if client := v.client(rec); client != nil {
 		repo, err := v.engine.Mirror(v.ctx(), client, commits...)
-		return repo, v.unavailable(err)
-	}
-	if rec.inCheckout() {
-		checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, rec.Repo, v.engine.Environ)
-		if err != nil {
-			return nil, v.unavailable(err)
+		if err == nil || v.checkout == "" {
+			return repo, v.unavailable(err)
 		}
-		v.cleanUp(func() { _ = checkout.Close() })
-		return &checkout.Repo, nil
+	} else if rec.inCheckout() {
+		places = append(places, func() (*gitrepo.Repo, error) { return v.openCheckout(rec.Repo) })
+	} else if slices.ContainsFunc(v.engine.Mirrored(), rec.request.Pull.Repo.Equal) {
+		places = append(places, func() (*gitrepo.Repo, error) { return v.openMirror(rec.request.Pull.Repo) })
 	}
-	if rec.request.Pull.Number == 0 {
+	if v.checkout != "" {
+		places = append(places, func() (*gitrepo.Repo, error) { return v.openCheckout(v.checkout) })
+	}
+	// The commit of uncommitted work is in none, but the first can still have most of its files.
+	var first *gitrepo.Repo
+	for _, open := range places {
+		repo, err := open()
+		if err != nil {
+			continue
+		}
+		if first = cmp.Or(first, repo); len(places) == 1 || v.holds(repo, commits) {
+			return repo, nil
+		}
+	}
+	if first == nil {
 		return nil, errNoSource
 	}
-	mirror := v.engine.MirrorOf(rec.request.Pull.Repo)
+	return first, nil
+}
+
+func (v visit) holds(repo *gitrepo.Repo, commits []digest.ObjectID) bool {
+	return !slices.ContainsFunc(commits, func(commit digest.ObjectID) bool {
+		_, err := repo.Resolve(v.ctx(), string(commit))
+		return err != nil
+	})
+}
+
+func (v visit) openCheckout(dir string) (*gitrepo.Repo, error) {
+	checkout, err := gitrepo.OpenCheckout(v.ctx(), v.engine.Exec, dir, v.engine.Environ)
+	if err != nil {
+		return nil, err
+	}
+	v.cleanUp(func() { _ = checkout.Close() })
+	return &checkout.Repo, nil
+}
+
+func (v visit) openMirror(name github.Repo) (*gitrepo.Repo, error) {
+	mirror := v.engine.MirrorOf(name)
 	release, err := mirror.Hold(v.ctx())
 	if err == nil {
 		v.cleanUp(release)
 	}
-	return &mirror.Repo, v.unavailable(err)
+	return &mirror.Repo, err
 }
 
 func (v visit) cleanUp(f func()) { context.AfterFunc(v.ctx(), f) }
@@ -78,6 +113,7 @@ func (v visit) blob(repo *gitrepo.Repo, id digest.ObjectID) (content preview.Con
 type source struct {
 	digest.File
 	Cause, Policy string
+	Evidence      bool
 	// Against is the file that the patch starts from, if the change itself is an addition.
 	Against digest.Path
 	patch   func() (digest.Patch, error)
@@ -142,7 +178,7 @@ func (v visit) candidateSource(rec *record, path digest.Path) (*source, error) {
 	}
 	change, changed := rec.change(path)
 	if !changed {
-		return nil, errNotFound
+		return v.evidenceSource(rec, contents, path)
 	}
 	s := &source{Cause: change.Cause, Policy: "part of the candidate", File: digest.File{
 		Path: path, Status: change.Kind, Binary: change.Binary,
@@ -150,7 +186,7 @@ func (v visit) candidateSource(rec *record, path digest.Path) (*source, error) {
 	}}
 	s.content = func(side digest.Side) (preview.Content, error) {
 		if side == digest.New {
-			return exported(contents.Files, change.New.Sum)
+			return contents.file(change.New.Sum)
 		}
 		repo, err := v.repo(rec, rec.Candidate.Snapshot.Commit())
 		if err != nil {
@@ -158,23 +194,44 @@ func (v visit) candidateSource(rec *record, path digest.Path) (*source, error) {
 		}
 		return v.blob(repo, change.Old.Blob)
 	}
-	s.patch = func() (digest.Patch, error) { return s.recordedPatch(rec, contents.Patch) }
+	s.patch = func() (digest.Patch, error) { return s.recordedPatch(rec, contents) }
 	return s, nil
+}
+
+// evidenceSource returns a file that was kept beside a candidate. It is shown as a tool's output is, with secrets hidden.
+func (v visit) evidenceSource(rec *record, kept *contents, path digest.Path) (*source, error) {
+	at := slices.IndexFunc(rec.Candidate.Evidence, func(c snapshot.Change) bool { return c.Path == path && c.New.Exists() })
+	if at < 0 {
+		return nil, errNotFound
+	}
+	file := rec.Candidate.Evidence[at].New
+	content, err := kept.file(file.Sum)
+	return &source{
+		Policy: "kept as evidence, and not delivered", Evidence: true,
+		File: digest.File{
+			Path: path, Status: digest.Added, New: digest.Version{Mode: file.Mode, Blob: file.Blob},
+			Binary: content.Size > preview.MostBytes || bytes.IndexByte(content.Data, 0) >= 0,
+		},
+		content: func(digest.Side) (preview.Content, error) { return content, nil },
+		patch: func() (digest.Patch, error) {
+			return listing.Whole(digest.Addition, []byte(v.engine.Site.Secrets.Hide(string(content.Data)))), nil
+		},
+	}, err
 }
 
 // recordedPatch takes a file's lines from the candidate's own patch, which needs no repository. Where git has joined
 // two files there, an addition is shown against the file that it replaces, and a deletion is shown whole.
-func (s *source) recordedPatch(rec *record, recorded []byte) (digest.Patch, error) {
+func (s *source) recordedPatch(rec *record, recorded *contents) (digest.Patch, error) {
 	own := digest.BlobPair{Old: s.Old.Blob, New: s.New.Blob}
 	if own.Old == own.New {
 		return nil, nil
 	}
-	if patch, found, err := between(recorded, own); found {
+	if patch, found, err := recorded.between(own); found {
 		return patch, err
 	}
 	if own.Old != "" && own.New != "" { // its type changed
-		removal, removed, badRemoval := between(recorded, digest.BlobPair{Old: own.Old})
-		addition, added, badAddition := between(recorded, digest.BlobPair{New: own.New})
+		removal, removed, badRemoval := recorded.between(digest.BlobPair{Old: own.Old})
+		addition, added, badAddition := recorded.between(digest.BlobPair{New: own.New})
 		if !removed || !added {
 			return nil, errOnlyRaw
 		}
@@ -182,7 +239,7 @@ func (s *source) recordedPatch(rec *record, recorded []byte) (digest.Patch, erro
 	}
 	if at := slices.IndexFunc(rec.Candidate.Renames, func(r snapshot.Rename) bool { return r.To == s.Path }); at >= 0 {
 		from, _ := rec.change(rec.Candidate.Renames[at].From)
-		if patch, found, err := between(recorded, digest.BlobPair{Old: from.Old.Blob, New: own.New}); found || from.Old.Blob == own.New {
+		if patch, found, err := recorded.between(digest.BlobPair{Old: from.Old.Blob, New: own.New}); found || from.Old.Blob == own.New {
 			s.Against = from.Path
 			return patch, err
 		}
@@ -199,42 +256,3 @@ func (s *source) recordedPatch(rec *record, recorded []byte) (digest.Patch, erro
 }
 
 var errOnlyRaw = &problem{Status: http.StatusUnprocessableEntity, Title: "This change cannot be shown here", Text: "The raw patch has it."}
-
-// between returns the hunks that a patch of many files has between two contents. Git's abbreviations of their ids
-// were unique when it wrote them, and no file's name or line can begin like its index line.
-func between(recorded []byte, pair digest.BlobPair) (patch digest.Patch, found bool, err error) {
-	names := func(short []byte, id digest.ObjectID) bool {
-		return len(short) > 0 && strings.HasPrefix(cmp.Or(string(id), strings.Repeat("0", len(short))), string(short))
-	}
-	for section := range bytes.SplitSeq(recorded, []byte("\ndiff --git ")) {
-		_, index, _ := bytes.Cut(section, []byte("\nindex "))
-		before, after, _ := bytes.Cut(index[:max(bytes.IndexAny(index, " \n"), 0)], []byte(".."))
-		if names(before, pair.Old) && names(after, pair.New) {
-			if bytes.Contains(index, []byte("\nGIT binary patch\n")) {
-				return nil, true, errOnlyRaw
-			}
-			patch, err = digest.ParsePatch(string(index))
-			return patch, true, err
-		}
-	}
-	return nil, false, nil
-}
-
-// exported reads one content from what snapshot.Cache.Export wrote.
-func exported(files []byte, sum snapshot.Sum) (preview.Content, error) {
-	archive := tar.NewReader(bytes.NewReader(files))
-	for {
-		header, err := archive.Next()
-		if err != nil {
-			return preview.Content{}, fmt.Errorf("find content %s of a candidate: %w", sum, err)
-		}
-		if header.Name != string(sum) {
-			continue
-		}
-		content, err := preview.Read(archive)
-		if err == nil && content.Sum != string(sum) {
-			err = fmt.Errorf("content %s of a candidate is damaged", sum)
-		}
-		return content, err
-	}
-}

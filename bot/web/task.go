@@ -2,11 +2,9 @@ package web
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +38,8 @@ type state struct {
 var states = map[string]state{
 	string(report.Approve): {"Approved", good}, string(report.RequestChanges): {"Changes requested", bad},
 	string(task.Delivered): {"Delivered", good}, string(task.Awaiting): {"Awaiting approval", wary}, string(task.Done): {"Done", good},
-	string(task.Refused): {"Refused", wary}, string(task.Failed): {"Failed", bad},
+	string(task.Refused): {"Refused", wary}, string(task.Failed): {"Failed", bad}, string(task.Stopped): {"Stopped", neutral}, string(task.Ignored): {"Ignored", neutral},
+	string(coding.Empty): {"No change", neutral},
 	string(coding.Ready): {"Ready", good}, string(coding.Incomplete): {"Incomplete", wary}, string(coding.Quarantined): {"Quarantined", bad},
 	string(ledger.Queued): {"Queued", busy}, string(ledger.Running): {"Running", busy}, string(ledger.Waiting): {"Waiting", busy},
 	string(ledger.Interrupted): {"Interrupted", wary},
@@ -80,12 +79,12 @@ type heading struct {
 	Told     string // the Markdown in which a refusal was posted
 }
 
-func (v visit) frame(rec *record, tab string) frame {
+func (v visit) frame(rec *record, current tab) frame {
 	t := rec.Task
 	h := &heading{Task: t, Name: capital(string(t.Kind)), About: subjectOf(t), Sender: rec.request.Sender, Spent: render.Spent(rec.spent()), Gaps: rec.Gaps}
-	for _, page := range []link{{rec.mainTab(), ""}, {"Activity", "/activity"}, {"Tree", "/tree"}} {
+	for _, page := range []link{{string(rec.mainTab()), ""}, {string(activityTab), "/activity"}, {string(treeTab), "/tree"}} {
 		if page.Text != "" {
-			h.Tabs = append(h.Tabs, choice{link{page.Text, v.root + pageOf(t.ID) + page.URL}, page.Text == tab})
+			h.Tabs = append(h.Tabs, choice{link{page.Text, v.root + pageOf(t.ID) + page.URL}, page.Text == string(current)})
 		}
 	}
 	if pull := rec.request.Pull; pull.Number != 0 {
@@ -95,8 +94,8 @@ func (v visit) frame(rec *record, tab string) frame {
 	if rec.Review != nil && v.onGitHub(rec.Review.URL) != "" {
 		h.Links = []link{{"Open on GitHub", rec.Review.URL}}
 	}
-	if address := v.onGitHub(rec.receipt("pull").URL); address != "" {
-		h.Links = append(h.Links, link{"The pull request", address})
+	if number := v.pullOf(rec); number != 0 && number != rec.request.Pull.Number {
+		h.Links = append(h.Links, link{fmt.Sprint("Pull request #", number), fmt.Sprintf("%s/%s/pull/%d", v.engine.Endpoints.Server, rec.request.Pull.Repo, number)})
 	}
 	v.conclude(rec, h)
 	f := frame{Title: h.Name + " " + h.About, Task: h}
@@ -133,6 +132,13 @@ func (v visit) conclude(rec *record, h *heading) {
 		}
 		if t.Outcome == task.Refused {
 			h.Told = v.told(rec)
+		} else if t.Outcome == task.Delivered {
+			h.Told = "The candidate was pushed."
+			if approval, _ := runs.Latest(task.Approvals, rec.Events); approval != nil {
+				h.Told = fmt.Sprintf("The candidate was pushed, as %s approved it.", approval.By)
+			}
+		} else if t.Outcome == task.Done && t.Kind == task.KindApply {
+			h.Told = "The candidate was applied."
 		}
 	case t.Status == ledger.Waiting:
 		h.Headline = fmt.Sprintf("Waiting until %s UTC: %s.", t.WaitUntil.UTC().Format(time.TimeOnly), t.WaitReason)
@@ -144,100 +150,109 @@ func (v visit) conclude(rec *record, h *heading) {
 		h.Headline = "Nothing was done: it called for nothing, or its sender has no write access."
 	case t.Outcome == task.Refused:
 		h.Told = v.told(rec)
-	case t.Outcome == task.Delivered:
-		h.Headline = "The candidate was pushed."
+	case t.Outcome == task.Failed:
+		h.Headline = "It failed, and could not say so. Its activity and the log have the errors."
 	}
 }
 
-// posting is what an effect's receipt says of where it can be seen.
-type posting struct {
-	ID  github.CommentID `json:"id"`
-	URL string           `json:"url"`
-}
-
-func postingOf(effect ledger.EffectState) (p posting) {
-	if json.Unmarshal(effect.Receipt, &p.URL) != nil {
-		_ = json.Unmarshal(effect.Receipt, &p) // other receipts name no place
+// pullOf returns the pull request that a task's candidate is for or went into, or 0. Like all that the pages learn
+// from effects, it is told from what a receipt says, and never from a key.
+func (v visit) pullOf(rec *record) int {
+	if rec.Candidate == nil || rec.request.Pull.Number == 0 {
+		return 0
 	}
-	return p
-}
-
-func (rec *record) receipt(key ledger.Key) posting {
-	at := slices.IndexFunc(rec.Effects, func(e ledger.EffectState) bool { return e.Key == key && (e.Task == rec.ID || e.Shared) })
-	if at < 0 {
-		return posting{}
+	for _, e := range rec.Effects {
+		comment, address := task.Posting(e)
+		if pull, err := v.engine.Endpoints.ParsePull(address, github.Repo{}); err == nil && comment == 0 && pull.Repo.Key() == rec.Repo {
+			return pull.Number
+		}
 	}
-	return postingOf(rec.Effects[at])
+	return rec.Candidate.Assignment.Pull
 }
 
 var marker = regexp.MustCompile(`<!--.*?-->`)
 
-// told says why a task was refused: as it said in a comment, or else by the write that failed.
+// told says why a task was refused: by the write that failed, or else as it said in its last comment.
 func (v visit) told(rec *record) string {
-	if posted := v.postedRefusal(rec); posted != "" {
-		return posted
-	}
+	var last github.CommentID
+	var failed string
 	for _, e := range rec.Effects {
-		if e.Task == rec.ID && e.State == ledger.Rejected {
-			return fmt.Sprintf("The %s failed: %s.", e.Kind, strings.TrimSuffix(e.Error, "."))
+		if comment, _ := task.Posting(e); e.Task == rec.ID && comment != 0 {
+			last = comment
+		} else if e.Task == rec.ID && e.State == ledger.Rejected {
+			failed = fmt.Sprintf("The %s failed: %s.", e.Kind, strings.TrimSuffix(v.discreet(rec.Task)(e.Error), "."))
 		}
 	}
-	if rec.request.Pull.Number == 0 {
-		return "It was refused."
+	// With a candidate, the comment is mostly about that.
+	if rec.Candidate != nil && failed != "" {
+		return failed
 	}
-	return "It was refused. Its comment on GitHub says why."
+	if last == 0 {
+		return cmp.Or(failed, "It was refused.")
+	}
+	return cmp.Or(v.comment(rec, last), "It was refused. Its comment on GitHub says why.")
 }
 
-// postedRefusal returns the comment in which a command was refused, if it can be read.
-func (v visit) postedRefusal(rec *record) string {
-	client, posted := v.client(rec), rec.receipt("refusal/1")
-	if rec.Kind == task.KindCode && rec.Candidate == nil {
-		posted = rec.receipt("status")
-	}
-	if client == nil || posted.ID == 0 {
+// comment returns the text of a comment of ours, if it can be read.
+func (v visit) comment(rec *record, id github.CommentID) string {
+	client := v.client(rec)
+	if client == nil {
 		return ""
 	}
-	told, _ := rec.refusal.get(func() (string, error) {
+	text, _ := rec.refusal.get(func() (string, error) {
 		comments, err := client.Comments(v.ctx(), rec.request.Pull.Number)
 		for _, comment := range comments {
-			if comment.ID == posted.ID {
+			if comment.ID == id {
 				return marker.ReplaceAllString(comment.Body, ""), nil
 			}
 		}
 		return "", err
 	})
-	return told
+	return text
 }
 
 // client returns the App's client for a task's repository, or nil if the task or this process is not the App's.
 func (v visit) client(rec *record) *github.Client {
-	if v.engine.App == nil || rec.request.Installation == 0 || rec.request.Pull.Repo.Key() != rec.Repo {
+	installation := task.InstallationOf(rec.Tenant)
+	if v.engine.App == nil || installation == 0 || rec.request.Pull.Number == 0 {
 		return nil
 	}
-	return v.engine.App.Client(rec.request.Installation, rec.request.Pull.Repo)
+	return v.engine.App.Client(installation, rec.request.Pull.Repo)
 }
 
+// tab names a page of a task.
+type tab string
+
+const (
+	candidateTab   tab = "Candidate"
+	reviewTab      tab = "Review"
+	descriptionTab tab = "Description"
+	activityTab    tab = "Activity"
+	treeTab        tab = "Tree"
+)
+
 // mainTab names the page of what the task is about, if it has one yet.
-func (rec *record) mainTab() string {
+func (rec *record) mainTab() tab {
 	switch {
 	case rec.Candidate != nil && rec.Candidate.ID != "":
-		return "Candidate"
+		return candidateTab
 	case rec.Review != nil || rec.Kind == task.KindReview:
-		return "Review"
+		return reviewTab
 	case rec.Description != nil:
-		return "Description"
+		return descriptionTab
 	}
 	return ""
 }
 
 func (v visit) overview(rec *record) error {
-	switch tab := rec.mainTab(); tab {
-	case "Candidate":
+	switch rec.mainTab() {
+	case candidateTab:
 		return v.candidate(rec)
-	case "Review":
+	case reviewTab:
 		return v.review(rec)
-	case "Description":
-		return show(v, v.frame(rec, tab), "described", rec.Description)
+	case descriptionTab:
+		return show(v, v.frame(rec, descriptionTab), "described", rec.Description)
+	default:
+		return v.activity(rec)
 	}
-	return v.activity(rec)
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"slices"
+	"time"
 
 	"everyline/bot/runs"
 	"everyline/ledger"
@@ -12,7 +13,7 @@ type treePage struct {
 	Views   []choice
 	Rows    []treeRow
 	Drawing *drawing // nil for a sequence
-	Cost    *runs.Cost
+	Cost    runs.Cost
 	Tasks   int
 }
 
@@ -26,61 +27,70 @@ type treeRow struct {
 	// Folded is how many of the task's checkpoints are left out, and Unfold the address that shows them.
 	Folded int
 	Unfold string
+
+	beside ledger.CheckpointID // the checkpoint whose place in time the row has
 }
 
-// readableTree returns a task's tree without what the visitor may not read, and whether that is all of it.
-func (v visit) readableTree(id ledger.TaskID) (tree runs.Tree, whole bool, err error) {
-	if tree, err = runs.TreeOf(v.ctx(), v.engine.Ledger, id); err != nil {
-		return tree, false, err
+// readableTree returns a task's tree as it would be without the tasks that the visitor may not read.
+func (v visit) readableTree(id ledger.TaskID) (runs.Tree, error) {
+	tree, err := runs.TreeOf(v.ctx(), v.engine.Ledger, id)
+	if err != nil {
+		return tree, err
 	}
 	hidden := map[ledger.TaskID]bool{}
 	for _, branch := range tree.Branches {
-		if !v.mayRead(branch.Task) {
-			hidden[branch.ID] = true
+		if hidden[branch.ID] = !v.mayRead(branch.Task); !hidden[branch.ID] {
+			continue
+		}
+		if tree.Cost.Total -= branch.Spent; branch.World == ledger.Live {
+			tree.Cost.Live -= branch.Spent
+		} else {
+			tree.Cost.Fixtures -= branch.Spent
 		}
 	}
 	tree.Branches = slices.DeleteFunc(tree.Branches, func(b runs.Node) bool { return hidden[b.ID] })
 	tree.Checkpoints = slices.DeleteFunc(tree.Checkpoints, func(c ledger.Checkpoint) bool { return hidden[c.Task] })
-	tree.Effects = slices.DeleteFunc(tree.Effects, func(e ledger.EffectState) bool { return hidden[e.Task] })
-	return tree, len(hidden) == 0, nil
+	tree.Effects, err = v.readableEffects(tree.Effects)
+	return tree, err
 }
 
 func (v visit) tree(rec *record) error {
-	tree, whole, err := v.readableTree(rec.ID)
+	tree, err := v.readableTree(rec.ID)
 	if err != nil {
 		return err
 	}
 	opened := v.param("open") != ""
-	page := treePage{ID: rec.ID, Tasks: len(tree.Branches), Views: []choice{
+	page := treePage{ID: rec.ID, Tasks: len(tree.Branches), Cost: tree.Cost, Views: []choice{
 		{link{"Sequence", v.with("open", "", "unfold", "")}, !opened}, {link{"Whole tree", v.with("open", "1")}, opened},
 	}}
-	if whole {
-		page.Cost = &tree.Cost
-	}
 	if opened {
 		page.Rows = v.allRows(tree)
 		page.Drawing = draw(page.Rows, tree)
 	} else {
 		page.Rows = sequence(rec.Path, tree)
 	}
-	return show(v, v.frame(rec, "Tree"), "tree", page)
+	return show(v, v.frame(rec, treeTab), "tree", page)
 }
 
 // sequence returns the one path that leads to a task.
 func sequence(path []runs.Step, tree runs.Tree) []treeRow {
+	nodes := map[ledger.TaskID]*runs.Node{}
+	for i, node := range tree.Branches {
+		nodes[node.ID] = &tree.Branches[i]
+	}
 	var rows []treeRow
 	for i, step := range path {
-		node, readable := tree.Node(step.Task)
-		if !readable {
+		node := nodes[step.Task]
+		if node == nil {
 			continue
 		}
 		row := treeRow{Checkpoint: step.Checkpoint}
 		if i == 0 || path[i-1].Task != step.Task {
-			row.Begins, row.Final = &node, tree.Final == node.ID
+			row.Begins, row.Final = node, tree.Final == node.ID
 		}
 		for _, id := range step.Others {
-			if other, readable := tree.Node(id); readable {
-				row.Others = append(row.Others, other)
+			if other := nodes[id]; other != nil {
+				row.Others = append(row.Others, *other)
 			}
 		}
 		rows = append(rows, row)
@@ -88,41 +98,68 @@ func sequence(path []runs.Step, tree runs.Tree) []treeRow {
 	return rows
 }
 
-// allRows returns every checkpoint in the order of time, each after the effects that it is the first to know of.
+// allRows returns every checkpoint in the order of time, but never before a parent, whatever the machines' clocks said.
 func (v visit) allRows(tree runs.Tree) []treeRow {
-	forkedAt := map[ledger.CheckpointID]bool{}
+	forkedAt, placed := map[ledger.CheckpointID]bool{}, map[ledger.CheckpointID]time.Time{}
+	parts := map[ledger.TaskID]*runs.Tree{}
+	for _, node := range tree.Branches {
+		parts[node.ID] = &runs.Tree{}
+	}
 	for _, c := range tree.Checkpoints {
+		parts[c.Task].Checkpoints, placed[c.ID] = append(parts[c.Task].Checkpoints, c), c.At
 		for _, parent := range c.Parents {
-			forkedAt[parent] = forkedAt[parent] || c.Branch != nil
+			if forkedAt[parent] = forkedAt[parent] || c.Branch != nil; placed[parent].After(placed[c.ID]) {
+				placed[c.ID] = placed[parent]
+			}
+		}
+	}
+	for _, e := range tree.Effects {
+		if part := parts[e.Task]; part != nil { // an inherited effect can outlive its task
+			part.Effects = append(part.Effects, e)
 		}
 	}
 	var rows []treeRow
 	for _, node := range tree.Branches {
-		steps, first := tree.Steps(node.ID), len(rows)
-		fold := node.Standing() != "" && node.Standing() != ledger.Retained && node.ID != tree.Task && string(node.ID) != v.param("unfold")
-		effects := slices.DeleteFunc(slices.Clone(tree.Effects), func(e ledger.EffectState) bool { return e.Task != node.ID })
-		sent := func(by ledger.Checkpoint, all bool) {
-			effects = slices.DeleteFunc(effects, func(e ledger.EffectState) bool {
-				known := all || slices.Contains(by.Effects, e.Key)
-				if known {
-					rows = append(rows, treeRow{Checkpoint: ledger.Checkpoint{At: by.At, Clock: by.Clock}, Effect: &e})
-				}
-				return known
-			})
+		own := rowsOf(parts[node.ID].Steps(node.ID), parts[node.ID].Effects)
+		if len(own) == 0 {
+			continue
 		}
-		for i, c := range steps {
-			if i == 0 {
-				rows = append(rows, treeRow{Checkpoint: c, Begins: &node, Final: tree.Final == node.ID, Unfold: v.with("unfold", string(node.ID))})
-			} else if sent(c, false); fold && !forkedAt[c.ID] {
-				rows[first].Folded++
-			} else {
-				rows = append(rows, treeRow{Checkpoint: c})
+		if standing := node.Standing(); standing != "" && standing != ledger.Retained && node.ID != tree.Task && string(node.ID) != v.param("unfold") {
+			all, first := len(own), own[0].ID
+			own = slices.DeleteFunc(own, func(r treeRow) bool { return r.Effect == nil && r.ID != first && !forkedAt[r.ID] })
+			own[0].Folded, own[0].Unfold = all-len(own), v.with("unfold", string(node.ID))
+		}
+		own[0].Begins, own[0].Final = &node, tree.Final == node.ID
+		rows = append(rows, own...)
+	}
+	slices.SortStableFunc(rows, func(a, b treeRow) int { return placed[a.beside].Compare(placed[b.beside]) })
+	return rows
+}
+
+// rowsOf returns one task's checkpoints, each after the effects that it is the first to know of.
+func rowsOf(steps []ledger.Checkpoint, effects []ledger.EffectState) []treeRow {
+	unplaced := map[ledger.Key]*ledger.EffectState{}
+	for i, e := range effects {
+		unplaced[e.Key] = &effects[i]
+	}
+	var rows []treeRow
+	place := func(key ledger.Key, beside ledger.CheckpointID) {
+		if e := unplaced[key]; e != nil {
+			rows = append(rows, treeRow{Effect: e, beside: beside})
+			delete(unplaced, key)
+		}
+	}
+	for i, c := range steps {
+		if i > 0 {
+			for _, key := range c.Effects {
+				place(key, c.ID)
 			}
-			if i == len(steps)-1 {
-				sent(c, true)
+		}
+		if rows = append(rows, treeRow{Checkpoint: c, beside: c.ID}); i == len(steps)-1 {
+			for _, e := range effects {
+				place(e.Key, c.ID)
 			}
 		}
 	}
-	slices.SortStableFunc(rows, func(a, b treeRow) int { return a.At.Compare(b.At) })
 	return rows
 }

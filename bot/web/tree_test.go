@@ -68,6 +68,7 @@ func TestTheTreeIsASequenceUntilItIsOpened(t *testing.T) {
 	sequence := c.read(page + "/tree")
 	w.contains(sequence, "root 1", "rework 3", "final", "another pathcounterfactual: code “a larger model” fixture", "model: none → large")
 	w.lacks(sequence, "trial 1", "laptop")
+	w.contains(sequence, "4 tasks · 0 tokens")
 
 	drawn := c.get(http.StatusOK, page+"/tree?open=1")
 	w.contains(drawn.text(), "trial 3", "abandoned", "3 more checkpoints", "sentpush · to everyline/1")
@@ -81,6 +82,9 @@ func TestTheTreeIsASequenceUntilItIsOpened(t *testing.T) {
 	if len(lanes) != 3 {
 		t.Errorf("the live tasks should share a lane, and each fixture have its own: %v", lanes)
 	}
+
+	w.finished(w.spec(ledger.Fixture), w.fork(ledger.Ref{Task: rework}, ledger.Replay, "just now", nil))
+	w.contains(c.read(page+"/tree"), "just now")
 
 	w.contains(c.read(fmt.Sprintf("%s/compare?a=%s&b=%s", page, root, experiment)), "They part at continue: root 1", "modelnonelarge")
 	c.get(http.StatusBadRequest, page+"/compare?a="+string(root))
@@ -132,25 +136,4 @@ func TestALargeReviewMapsEveryFileAndListsAPage(t *testing.T) {
 	w.contains(c.read(page+"?show=unread"), "Files 20 of 460", "Unread 20", "unread: for the test")
 	w.contains(c.read(page+"?q=HANDLER_45&from=99999"), "Files 11 of 460")
 	w.contains(c.get(http.StatusGone, page+"/file?path=services/part00/internal/handler_0.go").text(), "The source is not available")
-}
-
-// BenchmarkLargePages times a page from the request, with nothing cached, until Chromium has painted it.
-func BenchmarkLargePages(b *testing.B) {
-	w := start(b)
-	_, _, tip := w.grow(165)
-	pages := map[string]string{"review of 5000 files": w.wideReview(5000), "tree of 500 checkpoints": "/runs/" + string(tip) + "/tree?open=1"}
-	tab, _ := w.browse(standin.Reader, "/runs")
-	for name, page := range pages {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				b.StopTimer()
-				link := w.loopback().Link("")
-				base, _, _ := strings.Cut(link, "/enter")
-				tab.Open(link)
-				b.StartTimer()
-				tab.Open(base + page)
-				tab.until(`performance.getEntriesByName("first-contentful-paint").length && document.body.offsetHeight`)
-			}
-		})
-	}
 }

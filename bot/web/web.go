@@ -1,7 +1,7 @@
 // Package web serves the run pages: what a task read, changed and sent, as the ledger has it.
 //
 // It promises:
-//   - Nothing of a task is shown to a visitor who may not read its repository, not even that it exists.
+//   - Nothing of a task is shown to a visitor who may not read its repository, not even that it exists, or in a count.
 //   - Text from a repository or a model stays text, and no stored file is handed to a browser as anything but text.
 //   - Nothing of a quarantined candidate is shown but where its suspected secrets are.
 //   - An action is a task like any other, which checks for itself what it may do.
@@ -19,7 +19,6 @@ import (
 	"github.com/klauspost/compress/gzhttp"
 	"golang.org/x/sync/semaphore"
 
-	"everyline/bot/github"
 	"everyline/bot/task"
 	"everyline/ledger"
 )
@@ -27,31 +26,20 @@ import (
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// mostRenderings bounds how many files are diffed or previewed at once.
-const mostRenderings = 3
+// How many files are diffed at once, and how many pictures are drawn, each of which can take much memory.
+const mostRenderings, mostDrawings = 3, 1
 
 // Pages is the run pages of one ledger, behind one kind of guard.
 type Pages struct {
-	engine    *task.Engine
-	guard     guard
-	root      string // the path that a proxy puts before ours; usually empty
-	mux       *http.ServeMux
-	origins   *http.CrossOriginProtection
-	templates func() *template.Template
-	records   recordCache
-	rendering *semaphore.Weighted
-}
-
-// visitor is who a request comes from. On loopback it is the machine's user, who has no login.
-type visitor struct {
-	Login github.Login     `json:"login"`
-	Token github.UserToken `json:"token"`
-}
-
-// guard decides who sees what. Its methods refuse with a *problem.
-type guard interface {
-	identify(r *http.Request) (visitor, error)
-	mayRead(ctx context.Context, v visitor, t ledger.Task) (bool, error)
+	engine             *task.Engine
+	guard              guard
+	root               string // the path that a proxy puts before ours; usually empty
+	checkout           string // a folder whose repository may hold the commits of tasks that ran elsewhere
+	mux                *http.ServeMux
+	origins            *http.CrossOriginProtection
+	templates          func() *template.Template
+	records            recordCache
+	rendering, drawing *semaphore.Weighted
 }
 
 // visit is a request whose visitor is known.
@@ -60,8 +48,8 @@ type visit struct {
 	visitor
 	w http.ResponseWriter
 	r *http.Request
-	// unchecked holds the repositories that GitHub gave no answer about, so that it is asked only once.
-	unchecked map[string]bool
+	// admitted holds the guard's answers, so that even one that failed is asked for only once.
+	admitted map[home]*bool
 }
 
 func (v visit) ctx() context.Context { return v.r.Context() }
@@ -70,7 +58,8 @@ func (v visit) param(name string) string { return v.r.URL.Query().Get(name) }
 
 func newPages(engine *task.Engine, g guard, root string) *Pages {
 	p := &Pages{
-		engine: engine, guard: g, root: root, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(), rendering: semaphore.NewWeighted(mostRenderings),
+		engine: engine, guard: g, root: root, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection(),
+		rendering: semaphore.NewWeighted(mostRenderings), drawing: semaphore.NewWeighted(mostDrawings),
 	}
 	p.templates = sync.OnceValue(p.parseTemplates)
 	p.mux.HandleFunc("GET /static/{name}", serveStatic)
@@ -79,11 +68,11 @@ func newPages(engine *task.Engine, g guard, root string) *Pages {
 		"GET /runs/{task}":             onTask(visit.overview),
 		"GET /runs/{task}/{$}":         onTask(visit.overview),
 		"GET /runs/{task}/activity":    onTask(visit.activity),
-		"GET /runs/{task}/steps/{seq}": onTask(visit.step),
-		"GET /runs/{task}/file":        onTask(visit.file),
-		"GET /runs/{task}/picture":     onTask(visit.picture),
-		"GET /runs/{task}/patch":       onTask(visit.patch),
-		"GET /runs/{task}/comments":    onTask(visit.comments),
+		"GET /runs/{task}/steps/{seq}": onPart(visit.step),
+		"GET /runs/{task}/file":        onPart(visit.file),
+		"GET /runs/{task}/picture":     onPart(visit.picture),
+		"GET /runs/{task}/patch":       onPart(visit.patch),
+		"GET /runs/{task}/comments":    onPart(visit.comments),
 		"GET /runs/{task}/tree":        onTask(visit.tree),
 		"GET /runs/{task}/compare":     onTask(visit.compare),
 		"POST /runs/{task}/approve":    onTask(visit.approve),
@@ -122,12 +111,13 @@ func (p *Pages) guarded(serve func(visit) error) http.Handler {
 // open serves a request that needs no visitor.
 func (p *Pages) open(serve func(visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		v := visit{Pages: p, w: w, r: r, unchecked: map[string]bool{}}
+		v := visit{Pages: p, w: w, r: r, admitted: map[home]*bool{}}
 		v.refuse(serve(v))
 	}
 }
 
 // onTask serves a page of the task in the path, unless the browser says that it shows the task's present version.
+// It reads the task anew, as neither a fork nor an expiry changes that version.
 func onTask(serve func(visit, *record) error) func(visit) error {
 	return func(v visit) error {
 		t, err := v.task(ledger.TaskID(v.r.PathValue("task")))
@@ -138,7 +128,7 @@ func onTask(serve func(visit, *record) error) func(visit) error {
 			v.w.WriteHeader(http.StatusNoContent)
 			return nil
 		}
-		rec, err := v.records.load(v.ctx(), v.engine.Ledger, t)
+		rec, err := v.records.read(v.ctx(), v.engine.Ledger, t)
 		if err != nil {
 			return err
 		}
@@ -146,47 +136,24 @@ func onTask(serve func(visit, *record) error) func(visit) error {
 	}
 }
 
-// task returns a task that the visitor may read. Any other does not exist.
-func (v visit) task(id ledger.TaskID) (ledger.Task, error) {
-	t, err := v.engine.Ledger.Task(v.ctx(), id)
-	if errors.Is(err, ledger.ErrNotFound) {
-		return t, errNotFound
-	} else if err != nil {
-		return t, err
+// onPart serves one of the many things that a task's page asks for, from the record that the page was made of.
+func onPart(serve func(visit, *record) error) func(visit) error {
+	return func(v visit) error {
+		rec, err := v.record(ledger.TaskID(v.r.PathValue("task")))
+		if err != nil {
+			return err
+		}
+		return serve(v, rec)
 	}
-	if !v.mayRead(t) {
-		return ledger.Task{}, errNotFound
-	}
-	return t, nil
 }
 
-// mayRead takes a check that fails for a no, as any other answer would say that the task exists.
-func (v visit) mayRead(t ledger.Task) bool {
-	if v.unchecked[t.Repo] {
-		return false
+// bounded does some work in its turn. A decoder that panics gives its turn back too.
+func bounded[T any](v visit, turns *semaphore.Weighted, work func() (T, error)) (result T, err error) {
+	if err := turns.Acquire(v.ctx(), 1); err != nil {
+		return result, err
 	}
-	allowed, err := v.guard.mayRead(v.ctx(), v.visitor, t)
-	if v.unchecked[t.Repo] = err != nil; err != nil && v.ctx().Err() == nil {
-		v.engine.Log.Warn("a visitor was turned away", "error", err)
-	}
-	return allowed
-}
-
-// readableEffects leaves out the effects of tasks that the visitor may not read.
-func (v visit) readableEffects(effects []ledger.EffectState) ([]ledger.EffectState, error) {
-	var readable []ledger.EffectState
-	verdicts := map[ledger.TaskID]error{}
-	for _, e := range effects {
-		if _, asked := verdicts[e.Task]; !asked {
-			_, verdicts[e.Task] = v.task(e.Task)
-		}
-		if err := verdicts[e.Task]; err == nil {
-			readable = append(readable, e)
-		} else if !errors.Is(err, errNotFound) {
-			return nil, err
-		}
-	}
-	return readable, nil
+	defer turns.Release(1)
+	return work()
 }
 
 func (v visit) redirect(path string) error {

@@ -47,6 +47,7 @@ func (c webCommand) Run(p *process) error {
 		return usageError{fmt.Errorf("%w; choose another --port", err)}
 	}
 	pages := web.Loopback(engine, listener.Addr())
+	pages.LookIn(p.dir)
 	fmt.Fprintln(p.stdout, pages.Link(c.Task))
 	p.log.Info("listening", "address", listener.Addr().String())
 

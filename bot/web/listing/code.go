@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/alecthomas/chroma/v2"
-	"github.com/alecthomas/chroma/v2/lexers"
 
 	"everyline/digest"
 )
@@ -30,15 +29,27 @@ type Painter struct {
 }
 
 // NewPainter returns a painter for a file. With spaces, it marks blanks, tabs and carriage returns too.
-func NewPainter(path digest.Path, spaces bool) Painter {
-	return Painter{lexers.Match(path.Base()), spaces, time.Now().Add(colouringTime)}
+func NewPainter(file digest.Path, spaces bool) Painter {
+	return Painter{lexerFor(file.Base()), spaces, time.Now().Add(colouringTime)}
 }
 
-// Paint returns consecutive lines as HTML.
+// shownOf returns as much of a line as is shown, which never ends inside a character.
+func shownOf(line string) string {
+	if len(line) <= longestLine {
+		return line
+	}
+	end := longestLine
+	for end > longestLine-utf8.UTFMax && !utf8.RuneStart(line[end]) {
+		end--
+	}
+	return line[:end]
+}
+
+// Paint returns consecutive lines, none of which holds a line feed, as HTML.
 func (p Painter) Paint(lines []string) []template.HTML {
 	var source strings.Builder
 	for _, line := range lines {
-		source.WriteString(line[:min(len(line), longestLine)] + "\n")
+		source.WriteString(shownOf(line) + "\n")
 	}
 	painted := make([]template.HTML, 0, len(lines))
 	var out strings.Builder
@@ -49,8 +60,8 @@ func (p Painter) Paint(lines []string) []template.HTML {
 			if !ends {
 				continue
 			}
-			if more := len(lines[len(painted)]) - longestLine; more > 0 {
-				out.WriteString(`<span class="cut">and ` + digest.Count(more, "more byte") + `</span>`)
+			if line := lines[len(painted)]; len(line) > longestLine {
+				out.WriteString(`<span class="cut">and ` + digest.Count(len(line)-len(shownOf(line)), "more byte") + `</span>`)
 			}
 			painted = append(painted, template.HTML(out.String()))
 			out.Reset()

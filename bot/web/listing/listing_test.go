@@ -37,6 +37,7 @@ func TestWhatCannotBeSeenIsMarked(t *testing.T) {
 		{"a\rb\r", `a<mark>\x0d</mark>b`, false},
 		{"a  \u00a0\r", "a<span class=\"sp\">  </span><mark>\u00a0</mark><span class=\"cr\"></span>", true},
 		{strings.Repeat("a", 4002), strings.Repeat("a", 4000) + `<span class="cut">and 2 more bytes</span>`, false},
+		{strings.Repeat("a", 3999) + "é", strings.Repeat("a", 3999) + `<span class="cut">and 2 more bytes</span>`, false},
 	} {
 		if got := listing.NewPainter("notes", c.spaces).Paint([]string{c.line}); string(got[0]) != c.want {
 			t.Errorf("%q became %q", c.line, got)
@@ -71,5 +72,13 @@ func TestPagesLeaveNoLineOut(t *testing.T) {
 	second, rest := painter.Page(patch, listing.PageLines, false)
 	if len(first[1].Rows) != 100 || second[0].Rows[0].At(digest.New) != 101 || len(second[0].Rows) != more || rest != 0 {
 		t.Errorf("%d rows, then %d of %d, then %d", len(first[1].Rows), len(second[0].Rows), more, rest)
+	}
+}
+
+func TestFilesAreColouredByTheirNames(t *testing.T) {
+	for path, want := range map[digest.Path]bool{"a/b.test.py": true, "Makefile": true, "Dockerfile.dev": true, ".bashrc": true, "a.php5": true, "notes": false} {
+		if got := listing.NewPainter(path, false).Paint([]string{"# why"}); strings.Contains(string(got[0]), `class="c"`) != want {
+			t.Errorf("in %s a comment became %s", path, got)
+		}
 	}
 }

@@ -14,7 +14,8 @@ import (
 
 const (
 	mostPixels  = 25_000_000
-	longestSide = 1200 // of what is shown
+	mostDecoded = 64 << 20 // bytes that one image may take in memory
+	longestSide = 1200     // of what is shown
 )
 
 // Dimensions returns the size of an image, and whether it is one that can be drawn.
@@ -23,20 +24,35 @@ func Dimensions(data []byte) (size image.Point, drawable bool) {
 	if err != nil {
 		return size, false
 	}
-	return image.Pt(config.Width, config.Height), fits(config.Width, config.Height)
+	return image.Pt(config.Width, config.Height), fits(config.Width, config.Height) && config.Width*config.Height*pixelBytes(config.ColorModel) <= mostDecoded
+}
+
+// pixelBytes is what a decoded image keeps of one pixel.
+func pixelBytes(model color.Model) int {
+	if _, paletted := model.(color.Palette); paletted {
+		return 1
+	}
+	switch model {
+	case color.GrayModel:
+		return 1
+	case color.RGBA64Model, color.NRGBA64Model:
+		return 8
+	}
+	return 4
 }
 
 func fits(width, height int) bool { return width > 0 && height > 0 && width <= mostPixels/height }
 
-func decode(data []byte) (image.Image, error) {
+func decode(data []byte) (image.RGBA64Image, error) {
 	if _, drawable := Dimensions(data); !drawable {
 		return nil, ErrUnfit
 	}
 	picture, _, err := image.Decode(bytes.NewReader(data))
-	if err != nil {
+	pixels, decoded := picture.(image.RGBA64Image)
+	if err != nil || !decoded || pixels.Bounds().Empty() {
 		return nil, ErrUnfit
 	}
-	return picture, nil
+	return pixels, nil
 }
 
 // Picture draws an image again, as a PNG of bounded size.
@@ -64,25 +80,21 @@ func Difference(before, after []byte) ([]byte, error) {
 	if !fits(size.X, size.Y) {
 		return nil, ErrUnfit
 	}
+	inA, inB := a.Bounds(), b.Bounds()
 	marked, out := color.RGBA{214, 31, 105, 255}, image.NewRGBA(shrunk(size))
 	for y := range size.Y {
 		for x := range size.X {
 			at, small := image.Pt(x, y), image.Pt(x*out.Rect.Dx()/size.X, y*out.Rect.Dy()/size.Y)
-			pixel := pixelAt(b, at)
-			if at.In(a.Bounds()) != at.In(b.Bounds()) || pixel != pixelAt(a, at) {
+			pixel := b.RGBA64At(x, y)
+			if at.In(inA) != at.In(inB) || at.In(inA) && pixel != a.RGBA64At(x, y) {
 				out.SetRGBA(small.X, small.Y, marked)
 			} else if out.RGBAAt(small.X, small.Y) != marked {
-				grey := 255 - uint8((pixel[3]-(pixel[0]+pixel[1]+pixel[2])/3)>>10)
+				grey := 255 - uint8((uint32(pixel.A)-(uint32(pixel.R)+uint32(pixel.G)+uint32(pixel.B))/3)>>10)
 				out.SetRGBA(small.X, small.Y, color.RGBA{grey, grey, grey, 255})
 			}
 		}
 	}
 	return encode(out)
-}
-
-func pixelAt(picture image.Image, at image.Point) [4]uint32 {
-	r, g, b, a := picture.At(at.X, at.Y).RGBA()
-	return [4]uint32{r, g, b, a}
 }
 
 func shrunk(size image.Point) image.Rectangle {

@@ -30,7 +30,7 @@ func Structured(name digest.Path) bool {
 }
 
 // Keys compares two JSON or YAML texts by their values, and returns the first differences and how many more there are.
-// Aliases are never expanded. A text that does not parse, or that repeats a key, gives ErrUnfit.
+// Aliases are never expanded. A text that does not parse, repeats a key or has one that is no scalar, gives ErrUnfit.
 func Keys(before, after []byte) (changes []KeyChange, more int, err error) {
 	var a, b leaves
 	if err := errors.Join(a.read(before), b.read(after)); err != nil {
@@ -48,10 +48,11 @@ func Keys(before, after []byte) (changes []KeyChange, more int, err error) {
 type leaves struct {
 	order  []string
 	values map[string]string
+	seen   map[string]bool // those of collections too
 }
 
 func (l *leaves) read(text []byte) error {
-	if l.values = map[string]string{}; len(text) > mostStructured {
+	if l.values, l.seen = map[string]string{}, map[string]bool{}; len(text) > mostStructured {
 		return ErrUnfit
 	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
@@ -71,11 +72,16 @@ func (l *leaves) read(text []byte) error {
 }
 
 func (l *leaves) walk(key string, node *yaml.Node) error {
-	if len(key) > longestKey || l.values[key] != "" {
+	if len(key) > longestKey || l.seen[key] {
 		return ErrUnfit
 	}
+	l.seen[key] = true
+	value := marksOf(node)
 	if len(node.Content) == 0 {
-		l.order, l.values[key] = append(l.order, key), valueOf(node)
+		value += valueOf(node)
+	}
+	if value != "" {
+		l.order, l.values[key] = append(l.order, key), strings.TrimSpace(value)
 	}
 	for i, child := range node.Content {
 		name := fmt.Sprintf("%s[%d]", key, i)
@@ -83,7 +89,10 @@ func (l *leaves) walk(key string, node *yaml.Node) error {
 			if i%2 == 0 {
 				continue
 			}
-			if name = node.Content[i-1].Value; name == "" || strings.ContainsAny(name, `.["`) {
+			if node.Content[i-1].Kind != yaml.ScalarNode {
+				return ErrUnfit
+			}
+			if name = node.Content[i-1].Value; name == "" || strings.ContainsAny(name, `.[("`) {
 				name = strconv.Quote(name)
 			}
 			name = strings.TrimPrefix(key+"."+name, ".")
@@ -93,6 +102,17 @@ func (l *leaves) walk(key string, node *yaml.Node) error {
 		}
 	}
 	return nil
+}
+
+// marksOf returns a node's anchor and explicit tag. Either can change what a document means.
+func marksOf(node *yaml.Node) (marks string) {
+	if node.Anchor != "" {
+		marks = "&" + node.Anchor + " "
+	}
+	if node.Style&yaml.TaggedStyle != 0 {
+		marks += node.Tag + " "
+	}
+	return marks
 }
 
 func valueOf(node *yaml.Node) string {
@@ -105,7 +125,7 @@ func valueOf(node *yaml.Node) string {
 		return "[]"
 	case node.ShortTag() == "!!null":
 		return "null"
-	case node.ShortTag() == "!!str" || node.Value == "":
+	case node.ShortTag() == "!!str" || node.Style&yaml.TaggedStyle != 0 || strings.TrimSpace(node.Value) == "":
 		return strconv.Quote(node.Value)
 	}
 	return node.Value

@@ -81,7 +81,7 @@ func headings(text []byte) []Heading {
 		} else if start, ok := token.(xml.StartElement); ok && start.Name.Local == "outline" {
 			depth++
 		} else if ok && start.Name.Local == "item" && decoder.DecodeElement(&item, &start) == nil {
-			found = append(found, Heading{clip(item.Title), item.Page, depth})
+			found = append(found, Heading{clip(item.Title), clip(item.Page), max(depth, 1)})
 		}
 	}
 	return found

@@ -60,11 +60,12 @@ func isTar(data []byte) bool {
 // IsPDF reports whether a content can be given to a [Poppler].
 func (c Content) IsPDF() bool { return c.Type == "application/pdf" && c.Data != nil }
 
+const longestValue = 300
+
 // clip bounds a name or a value.
 func clip(text string) string {
-	const most = 300
-	if len(text) <= most {
+	if len(text) <= longestValue {
 		return text
 	}
-	return strings.ToValidUTF8(text[:most], "") + "…"
+	return strings.ToValidUTF8(text[:longestValue], "") + "…"
 }

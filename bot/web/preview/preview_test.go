@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"image"
 	"image/color"
 	"image/png"
@@ -25,6 +27,9 @@ func TestKeys(t *testing.T) {
 		{"a: 1\n---\nb.c: x\n", "a: 1 # why\n---\nb.c:\n", `[{(document 2)."b.c" "x" null}]`},
 		{bomb, bomb + "z: {}", "[{z  {}}]"},
 		{"a: 1", "a: 1\na: 2", "unfit"},
+		{"a: 1", "a: {b: 1}\na: {c: 2}", "unfit"},
+		{"a: !Ref x", "a: !Sub x", `[{a !Ref "x" !Sub "x"}]`},
+		{"a: &x [1]\nb: &y [2]\nc: *x", "a: &y [1]\nb: &x [2]\nc: *x", "[{a &x &y} {b &y &x}]"},
 		{"a: 1", "a: [", "unfit"},
 		{"a: 1", strings.Repeat("[", 100_000), "unfit"},
 	} {
@@ -64,6 +69,14 @@ func TestAHugeContentIsOnlyMeasured(t *testing.T) {
 func TestImagesAreBounded(t *testing.T) {
 	if _, err := preview.Picture([]byte("GIF89a\xff\xff\xff\xff\x00\x00\x00")); !errors.Is(err, preview.ErrUnfit) {
 		t.Errorf("an image of four billion pixels gave %v", err)
+	}
+	// These are headers of 3,000 by 3,000 pixels, in 8 and 16 bits a channel.
+	for depth, want := range map[byte]bool{8: true, 16: false} {
+		chunk := []byte{'I', 'H', 'D', 'R', 0, 0, 0x0b, 0xb8, 0, 0, 0x0b, 0xb8, depth, 6, 0, 0, 0}
+		header := binary.BigEndian.AppendUint32(append([]byte("\x89PNG\r\n\x1a\n\x00\x00\x00\x0d"), chunk...), crc32.ChecksumIEEE(chunk))
+		if size, drawable := preview.Dimensions(header); size.X != 3000 || drawable != want {
+			t.Errorf("%v in %d bits is drawable: %t", size, depth, drawable)
+		}
 	}
 	var before, after bytes.Buffer
 	canvas := image.NewGray(image.Rect(0, 0, 4800, 8))

@@ -1,0 +1,132 @@
+package web_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"everyline/agents"
+	"everyline/agents/coding"
+	"everyline/agents/llm"
+	"everyline/bot/github/standin"
+	"everyline/bot/task"
+	"everyline/ledger"
+)
+
+// timePages times the server's answer to each of some addresses, given with their names.
+func timePages(b *testing.B, c client, size string, pages ...string) {
+	for i := 0; i < len(pages); i += 2 {
+		b.Run(size+"/"+pages[i], func(b *testing.B) {
+			c.get(http.StatusOK, pages[i+1])
+			for b.Loop() {
+				c.get(http.StatusOK, pages[i+1])
+			}
+		})
+	}
+}
+
+func BenchmarkList(b *testing.B) {
+	w, made := start(b), 0
+	c := w.as(standin.Reader)
+	for _, n := range []int{5, 500, 5000} {
+		for ; made < n; made++ {
+			w.finished(w.spec(ledger.Live))
+		}
+		timePages(b, c, fmt.Sprint(n, " tasks"), "page", "/runs", "no match", "/runs?outcome=failed&repo=acme/shop")
+	}
+}
+
+func BenchmarkReview(b *testing.B) {
+	w := start(b)
+	for _, n := range []int{5, 500, 5000} {
+		timePages(b, w.as(standin.Reader), fmt.Sprint(n, " files"), "page", w.wideReview(n))
+	}
+}
+
+func BenchmarkFile(b *testing.B) {
+	w := start(b)
+	change, sizes := files{"chart.png": picture(200), "bundle.zip": zipped("a", "b")}, []int{10, 150, 1500}
+	for _, n := range sizes {
+		for i := range n {
+			change[fmt.Sprint(n, ".go")] += fmt.Sprintf("var rate%d = price(%[1]d, \"euro\") // in cents\n", i)
+		}
+	}
+	w.commit(files{"chart.png": picture(100)})
+	c, page := w.as(standin.Reader), w.review(change)+"/file?path="
+	for _, n := range sizes {
+		timePages(b, c, fmt.Sprint(n, " lines"), "unified", fmt.Sprint(page, n, ".go"), "split", fmt.Sprint(page, n, ".go&split=1&spaces=1"))
+	}
+	timePages(b, c, "binary", "archive", page+"bundle.zip", "difference", c.get(http.StatusOK, page+"chart.png").find(`src="([^"]*view=difference)"`))
+}
+
+// wideCandidate has the agent write that many files.
+func (w *world) wideCandidate(n int) string {
+	w.codes(fmt.Sprintf("for i in $(seq %d); do seq $i $((i+40)) > part$i.py; done", n))
+	return pageOf(must(w.engine.Code(w.Context(), w.workplace(), "Write the parts.", "")).Task)
+}
+
+func BenchmarkCandidate(b *testing.B) {
+	w := start(b)
+	for _, n := range []int{5, 100, 1000} {
+		page := w.wideCandidate(n)
+		timePages(b, w.owner(), fmt.Sprint(n, " files"), "page", page, "file", fmt.Sprintf("%s/file?path=part%d.py", page, n), "patch", page+"/patch")
+	}
+}
+
+func BenchmarkActivity(b *testing.B) {
+	w := start(b)
+	c := w.as(standin.Reader)
+	for _, n := range []int{5, 50, 500} {
+		page := pageOf(w.finished(w.spec(ledger.Live), func(run *ledger.Run) {
+			for i := range n {
+				check(task.Turns.Record(b.Context(), run, coding.Turn{Number: i + 1, Exchange: agents.Exchange{
+					{Calls: []llm.Call{{Name: "bash", Arguments: fmt.Sprintf(`{"command":"go test ./part%d/..."}`, i)}}},
+					{Text: strings.Repeat(fmt.Sprintf("ok  shop/part%d 0.1s\n", i), 200)},
+				}}))
+			}
+		}))
+		timePages(b, c, fmt.Sprint(n, " turns"), "page", page+"/activity", "step", c.get(http.StatusOK, page+"/activity").find(`data-part="(.*?)"`))
+	}
+}
+
+func BenchmarkTree(b *testing.B) {
+	w := start(b)
+	c := w.as(standin.Reader)
+	for _, n := range []int{10, 50, 500} {
+		_, experiment, tip := w.grow(n / 4)
+		page := pageOf(tip)
+		timePages(b, c, fmt.Sprint(n, " checkpoints"),
+			"sequence", page+"/tree", "drawing", page+"/tree?open=1", "compare", fmt.Sprintf("%s/compare?a=%s&b=%s", page, tip, experiment))
+	}
+	for _, n := range []int{25, 250} {
+		root := w.finished(w.spec(ledger.Live), w.steps("root", 1))
+		for range n {
+			w.finished(w.spec(ledger.Fixture), w.fork(ledger.Ref{Task: root}, ledger.Replay, "", nil), w.steps("again", 1))
+		}
+		timePages(b, c, fmt.Sprint(n, " branches"), "drawing", pageOf(root)+"/tree?open=1")
+	}
+}
+
+// BenchmarkUntilUsable times a page in Chromium, from the request to a server with nothing cached until it is loaded
+// and a frame has been drawn after that.
+func BenchmarkUntilUsable(b *testing.B) {
+	w := start(b)
+	_, _, tip := w.grow(165)
+	tab, _ := w.browse(standin.Reader, "/runs")
+	for name, page := range map[string]string{
+		"review of 5000 files": w.wideReview(5000), "tree of 500 checkpoints": pageOf(tip) + "/tree?open=1", "candidate of 1000 files": w.wideCandidate(1000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				link := w.loopback().Link("")
+				base, _, _ := strings.Cut(link, "/enter")
+				tab.Open(link)
+				b.StartTimer()
+				tab.Open(base + page)
+				tab.until(`window.drawn || !requestAnimationFrame(() => setTimeout(() => window.drawn = true))`)
+			}
+		})
+	}
+}
