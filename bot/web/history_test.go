@@ -108,8 +108,8 @@ func TestACheckoutsTasksHavePagesWhenCombinedImportedAndExpired(t *testing.T) {
 	made := must(w.engine.Code(t.Context(), at, "Count once.", "")).Task
 	w.codes("echo note > notes.txt")
 	branch := w.try(made, &at.Checkout.Repo, true)
-	merged := must(w.engine.Merge(t.Context(), at, []ledger.TaskID{made, branch}, "both")).Task
-	promoted := must(w.engine.Promote(t.Context(), at, merged, ""))
+	merged := must(w.engine.Combine(t.Context(), at, task.KindMerge, []ledger.TaskID{made, branch}, "both")).Task
+	promoted := must(w.engine.Combine(t.Context(), at, task.KindPromote, []ledger.TaskID{merged}, ""))
 
 	pages := w.owner().crawl()
 	w.contains(pages[pageOf(merged)], "changes 2 files", "everyline runs promote "+string(merged))
