@@ -178,6 +178,12 @@ func TestAnExportDeclaresWhatItLeavesOut(t *testing.T) {
 	}
 
 	r := must(source.Begin(ctx, ledger.Spec{Kind: "code"}))
+	for _, padding := range []int{1, 100_000} {
+		check(ledger.NewTopic[[]byte]("file").Record(ctx, r, append(make([]byte, padding), secret...)))
+	}
+	if archive, _ := export(t, source, r.Task().ID, whole); !slices.Equal(archive.Gaps, []ledger.GapCount{{Type: "file", Why: ledger.Withheld, Count: 2}}) {
+		t.Errorf("of a credential among bytes, the gaps are %+v", archive.Gaps)
+	}
 	must(r.Checkpoint(ctx, ledger.Continue, secret, nil))
 	if _, err := source.Export(ctx, io.Discard, r.Task().ID, whole); !errors.Is(err, ledger.ErrCredential) {
 		t.Errorf("a credential in a checkpoint: %v", err)
@@ -223,6 +229,8 @@ func TestAnUnsoundArchiveIsRefusedWhole(t *testing.T) {
 			"a fixture rework": {pack(forge(lines, `"edge":"replay"`, `"edge":"rework"`)), 0, ledger.ErrWorld},
 			"a clock set back": {pack(forge(lines, `"clock":2`, `"clock":1`)), 0, ledger.ErrClock},
 			"a budget reset":   {pack(forge(forge(lines, `,"inherited":10`, ""), `"spent":0,"effects":[]`, `"spent":5,"effects":[]`)), 0, ledger.ErrCorrupt},
+			"from the future":  {pack(forge(lines, string(root), "z"+string(root[1:]))), 0, ledger.ErrClock},
+			"a cycle":          {pack(forge(lines, `{"task":"`+string(root)+`","checkpoint"`, `{"task":"`+string(archive.Tasks[1])+`","checkpoint"`)), 0, ledger.ErrCycle},
 			"too large":        {bytes.NewReader(data), int64(len(lines)), ledger.ErrTooLarge},
 			"no room":          {bytes.NewReader(data), 0, ledger.ErrFull},
 		} {

@@ -40,6 +40,9 @@ type Export struct {
 	Include []Class
 	// Hide returns a text with its credentials replaced. It is required.
 	Hide func(string) string
+	// Sensitive, unless nil, returns the classes of a task's data to withhold
+	// whatever they hold. Its log has the data of those that are included.
+	Sensitive func(log []Event) []Class
 }
 
 // Archive describes an export.
@@ -138,8 +141,14 @@ func (l *Ledger) exportTask(ctx context.Context, lines *json.Encoder, t Task, o 
 		return err
 	}
 	a.Tasks = append(a.Tasks, t.ID)
+	var sensitive []Class
+	if o.Sensitive != nil {
+		sensitive = o.Sensitive(v.events)
+	}
 	for _, e := range v.events {
-		if !included(e) {
+		if e.Class != Routine && slices.Contains(sensitive, e.Class) {
+			e = e.without(Withheld)
+		} else if !included(e) {
 			e = e.without(Omitted)
 		}
 		hidden, changed := hideInJSON(e.Data, o.Hide)
@@ -168,9 +177,11 @@ func (e Event) without(why Absence) Event {
 		return e
 	}
 	gap := Gap{Why: why, At: now()}
-	if e.Gap != nil {
+	switch {
+	case why == Withheld:
+	case e.Gap != nil:
 		gap.Sums = e.Gap.Sums
-	} else if why != Withheld {
+	default:
 		gap.Sums = sumsOf(e.Data)
 	}
 	e.Data, e.Gap = nil, &gap

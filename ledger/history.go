@@ -140,9 +140,10 @@ func (v *view) apply(e Event) error {
 
 // effect returns nil for a key that has no intent.
 func (v *view) effect(key Key) *effectView {
-	i := slices.IndexFunc(v.effects, func(e effectView) bool { return e.Key == key })
-	if i < 0 {
-		return nil
+	for i := range slices.Backward(v.effects) { // an event mostly concerns the latest
+		if v.effects[i].Key == key {
+			return &v.effects[i]
+		}
 	}
-	return &v.effects[i]
+	return nil
 }

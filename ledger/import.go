@@ -13,6 +13,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"time"
 )
 
 // DefaultImportLimit is the most bytes that an archive may unpack to, unless
@@ -25,6 +26,7 @@ const (
 	mostImportedEvents = 500_000
 	mostImportedItems  = 5_000_000 // over all checkpoints
 	mostOwnRecords     = 10_000    // of one task's checkpoints, effects or inherited effects
+	mostKinds          = 1_000     // of gaps in an archive, or parents of a checkpoint
 )
 
 var (
@@ -113,8 +115,10 @@ func (q *quarantine) add(line archiveLine, first bool) error {
 		return errors.New("the manifest must come first, and only there")
 	case first && m.Version > FormatVersion:
 		return ErrVersion
+	case first && (len(m.Missing) > mostImportedTasks || slices.ContainsFunc(m.Missing, func(id TaskID) bool { return !id.Valid() })):
+		return errors.New("the list of missing parents is malformed")
 	case first:
-		q.Task, q.Missing = m.Task, m.Missing
+		q.Task, q.Missing = m.Task, distinct(m.Missing)
 		return nil
 	case line.Task != nil:
 		return q.addTask(*line.Task)
@@ -127,6 +131,10 @@ func (q *quarantine) add(line archiveLine, first bool) error {
 func (q *quarantine) addTask(t Task) (err error) {
 	if !t.ID.Valid() || q.logs[t.ID] != nil {
 		return errors.New("the task's id is malformed or repeated")
+	}
+	// Listings and sweeps go by ids, so such a task would stay on top and never expire.
+	if t.ID > firstIDAfter(time.Now().Add(day)) {
+		return fmt.Errorf("%w: the task's id is of the future", ErrClock)
 	}
 	if len(q.Tasks) == mostImportedTasks {
 		return fmt.Errorf("%w: it has over %d tasks", ErrTooLarge, mostImportedTasks)
@@ -162,7 +170,7 @@ func (q *quarantine) addEvent(e Event) (err error) {
 	if q.events++; e.Type == EventCheckpoint {
 		q.items += len(v.current().Items)
 	}
-	if q.events > mostImportedEvents || q.items > mostImportedItems || len(q.Gaps) > mostOwnRecords ||
+	if q.events > mostImportedEvents || q.items > mostImportedItems || max(len(q.Gaps), len(v.current().Parents)) > mostKinds ||
 		max(len(v.checkpoints), len(v.effects), len(v.inherited)) > mostOwnRecords {
 		return fmt.Errorf("%w: it has too many events", ErrTooLarge)
 	}
@@ -185,9 +193,16 @@ func (q *quarantine) lineage() (lineage, error) {
 }
 
 func (q *quarantine) check(all lineage) error {
+	parents := map[TaskID][]TaskID{}
+	for id, h := range all {
+		parents[id] = h.Task.parents()
+	}
+	if ids := cyclic(parents); len(ids) > 0 {
+		return fmt.Errorf("%w: task %s: %w", ErrArchive, ids[0], ErrCycle)
+	}
 	for _, id := range q.Tasks {
 		missing, err := all.check(id)
-		if undeclared := without(missing, distinct(slices.Clone(q.Missing))); err == nil && len(undeclared) > 0 {
+		if undeclared := without(missing, q.Missing); err == nil && len(undeclared) > 0 {
 			err = fmt.Errorf("%w: %q", ErrParent, undeclared)
 		}
 		if err != nil {
@@ -227,6 +242,24 @@ func (l *Ledger) admit(ctx context.Context, q *quarantine) error {
 		fresh = append(fresh, restored)
 	}
 	return l.store.Restore(ctx, fresh)
+}
+
+// addAncestors adds those ancestors of a task that the ledger has, and all lacks.
+func (l *Ledger) addAncestors(ctx context.Context, all lineage, id TaskID) error {
+	for _, parent := range all[id].Task.parents() {
+		if _, known := all[parent]; known {
+			continue
+		}
+		h, err := l.Outline(ctx, parent)
+		if err == nil {
+			all[parent] = h
+			err = l.addAncestors(ctx, all, parent)
+		}
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Ledger) restored(t Task, v view) (Restored, error) {

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 )
@@ -11,7 +12,7 @@ import (
 type lineage map[TaskID]History
 
 // check returns what is wrong with one of the tasks, and those of its parents
-// that are not among them.
+// that are not among them. It does not look for cycles.
 func (all lineage) check(id TaskID) (missing []TaskID, err error) {
 	h := all[id]
 	errs := []error{checkOwn(h)}
@@ -89,21 +90,36 @@ func (all lineage) checkFork(t Task, c Checkpoint) (missing []TaskID, err error)
 		}
 		parents = append(parents, parent)
 	}
-	if slices.Contains(all.family().ancestors(t.ID, nil), t.ID) {
-		return missing, ErrCycle
-	}
 	if len(missing) > 0 {
 		return missing, nil
 	}
 	return nil, errors.Join(checkEdge(c, parents), c.Branch.Retention.check())
 }
 
-func (all lineage) family() family {
-	tasks := family{}
-	for id, h := range all {
-		tasks[id] = h.Task
+// cyclic returns the tasks that lead into a cycle, given the parents of each.
+func cyclic(parents map[TaskID][]TaskID) []TaskID {
+	open, children := map[TaskID]int{}, map[TaskID][]TaskID{}
+	var sound []TaskID
+	for id, theirs := range parents {
+		for _, parent := range theirs {
+			if _, known := parents[parent]; known {
+				open[id]++
+				children[parent] = append(children[parent], id)
+			}
+		}
+		if open[id] == 0 {
+			sound = append(sound, id)
+		}
 	}
-	return tasks
+	for ; len(sound) > 0; sound = sound[1:] {
+		for _, child := range children[sound[0]] {
+			if open[child]--; open[child] == 0 {
+				delete(open, child)
+				sound = append(sound, child)
+			}
+		}
+	}
+	return slices.Sorted(maps.Keys(open))
 }
 
 // summarize returns a task with the parts of its summary that follow from its log.

@@ -72,13 +72,14 @@ type Holding struct {
 func (l *Ledger) Sweep(ctx context.Context, s Sweep) (Swept, error) {
 	before, err := l.Room(ctx)
 	done := Swept{Expired: []Holding{}, Kept: []Holding{}}
+	trees := map[TaskID]*treeNeeds{}
 	for _, class := range expiring {
 		var due []Task
 		if err == nil {
 			due, err = l.due(ctx, s, class)
 		}
 		for i := 0; err == nil && i < len(due); i++ {
-			err = l.sweep(ctx, s, due[i], class, &done)
+			err = l.sweep(ctx, s, due[i], class, trees, &done)
 		}
 	}
 	if err == nil {
@@ -132,10 +133,10 @@ func (t Task) retention() Retention {
 	return t.Branch.Retention
 }
 
-func (l *Ledger) sweep(ctx context.Context, s Sweep, t Task, class Class, done *Swept) error {
+func (l *Ledger) sweep(ctx context.Context, s Sweep, t Task, class Class, trees map[TaskID]*treeNeeds, done *Swept) error {
 	h := Holding{Task: t.ID, Class: class}
 	var err error
-	if h.Reason, err = l.needed(ctx, t); h.Reason == "" && err == nil && s.Needed != nil {
+	if h.Reason, err = l.needed(ctx, t, trees); h.Reason == "" && err == nil && s.Needed != nil {
 		h.Reason, err = s.Needed(ctx, t, class)
 	}
 	if h.Reason == "" && err == nil {
@@ -155,33 +156,51 @@ func (l *Ledger) sweep(ctx context.Context, s Sweep, t Task, class Class, done *
 	return nil
 }
 
-// needed returns the ledger's own reason to keep a task's data, or "".
-func (l *Ledger) needed(ctx context.Context, t Task) (string, error) {
+// treeNeeds is why a tree's data is kept: all of it, or that of its live tasks.
+type treeNeeds struct{ all, live string }
+
+// needed returns the ledger's own reason to keep a task's data, or "". It reads
+// a tree once, and notes what that needs in trees, under each of its tasks.
+func (l *Ledger) needed(ctx context.Context, t Task, trees map[TaskID]*treeNeeds) (string, error) {
 	if t.retention() == Keep {
 		return "it is retained", nil
 	}
-	tree, err := l.Tree(ctx, t.ID)
-	if err != nil {
-		return "", err
-	}
-	// A task on the same subject may be about to fork from this one.
-	var others []Task
-	if t.Subject != "" {
-		if others, err = l.List(ctx, Filter{Subject: t.Subject, Unfinished: true}); err != nil {
+	needs := trees[t.ID]
+	if needs == nil {
+		tree, err := l.Tree(ctx, t.ID)
+		if err != nil {
 			return "", err
 		}
+		needs = &treeNeeds{}
+		for _, h := range tree {
+			trees[h.Task.ID], needs.all = needs, cmp.Or(needs.all, unfinished(h.Task))
+		}
+		if effects := slices.DeleteFunc(tree, func(h History) bool { return !h.Task.isLive() }).Effects(); len(effects) > 0 && effects[0].State == Unknown {
+			needs.live = fmt.Sprintf("the effect %q is unresolved", effects[0].Key)
+		}
 	}
-	for _, h := range tree {
-		others = append(others, h.Task)
+	reason := needs.all
+	// A task on the same subject may be about to fork from this one.
+	if reason == "" && t.Subject != "" {
+		others, err := l.List(ctx, Filter{Subject: t.Subject, Unfinished: true})
+		if err != nil {
+			return "", err
+		}
+		for _, other := range others {
+			reason = cmp.Or(reason, unfinished(other))
+		}
 	}
-	if at := slices.IndexFunc(others, func(other Task) bool { return !other.Status.Ended() }); at >= 0 {
-		return fmt.Sprintf("task %s is unfinished", others[at].ID), nil
+	if t.isLive() {
+		reason = cmp.Or(reason, needs.live)
 	}
-	effects := slices.DeleteFunc(tree, func(h History) bool { return !h.Task.isLive() }).Effects()
-	if t.isLive() && len(effects) > 0 && effects[0].State == Unknown {
-		return fmt.Sprintf("the effect %q is unresolved", effects[0].Key), nil
+	return reason, nil
+}
+
+func unfinished(t Task) string {
+	if t.Status.Ended() {
+		return ""
 	}
-	return "", nil
+	return fmt.Sprintf("task %s is unfinished", t.ID)
 }
 
 // expire puts a gap in the place of each of a task's events of a class, and counts them.

@@ -43,6 +43,7 @@ type Orphan struct {
 // them. It may run while tasks do.
 func (l *Ledger) Verify(ctx context.Context, rebuild bool) (Verified, error) {
 	v := verifier{Ledger: l, rebuild: rebuild, found: Verified{Problems: []Problem{}, Orphans: []Orphan{}}, listed: map[TaskID][]Name{}}
+	v.forks, v.recent = map[TaskID][]TaskID{}, lineage{}
 	if err := v.run(ctx); err != nil {
 		return v.found, fmt.Errorf("verify the ledger: %w", err)
 	}
@@ -53,8 +54,13 @@ type verifier struct {
 	*Ledger
 	rebuild bool
 	found   Verified
-	listed  map[TaskID][]Name // the indexes that each task was seen in, sorted
+	listed  map[TaskID][]Name   // the indexes that each task was seen in, sorted
+	forks   map[TaskID][]TaskID // the parents of each task that has any
+	recent  lineage             // parents that have ended, as their next child may need them too
 }
+
+// mostRecent bounds verifier.recent.
+const mostRecent = 64
 
 func (v *verifier) report(id TaskID, err error) {
 	if err != nil {
@@ -94,6 +100,9 @@ func (v *verifier) run(ctx context.Context) error {
 			return err
 		}
 	}
+	for _, id := range cyclic(v.forks) {
+		v.report(id, ErrCycle)
+	}
 	for _, id := range unfinished {
 		if err := v.verifyAuthority(ctx, id); err != nil && !damaged(err) {
 			return err
@@ -122,7 +131,7 @@ func (v *verifier) verifyTask(ctx context.Context, id TaskID) (Task, error) {
 		v.report(id, log.checkSummary(t))
 	}
 	all := lineage{id: log.history(log.summarize(t))}
-	if err := v.addAncestors(ctx, all, id); err != nil {
+	if err := v.addParents(ctx, all, id); err != nil {
 		return t, err
 	}
 	missing, err := all.check(id)
@@ -133,19 +142,24 @@ func (v *verifier) verifyTask(ctx context.Context, id TaskID) (Task, error) {
 	return t, v.verifyIndexes(ctx, t, log)
 }
 
-// addAncestors adds those ancestors of a task that the ledger has, and all lacks.
-func (l *Ledger) addAncestors(ctx context.Context, all lineage, id TaskID) error {
+// addParents adds those parents of a task that the ledger has.
+func (v *verifier) addParents(ctx context.Context, all lineage, id TaskID) error {
 	for _, parent := range all[id].Task.parents() {
-		if _, known := all[parent]; known {
-			continue
+		v.forks[id] = append(v.forks[id], parent)
+		h, known := v.recent[parent]
+		if !known {
+			var err error
+			if h, err = v.Outline(ctx, parent); errors.Is(err, ErrNotFound) {
+				continue
+			} else if err != nil {
+				return err
+			}
 		}
-		h, err := l.Outline(ctx, parent)
-		if err == nil {
-			all[parent] = h
-			err = l.addAncestors(ctx, all, parent)
+		if len(v.recent) == mostRecent {
+			clear(v.recent)
 		}
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
+		if all[parent] = h; h.Task.Status.Ended() {
+			v.recent[parent] = h
 		}
 	}
 	return nil

@@ -167,8 +167,16 @@ func MakerOf(ctx context.Context, l *ledger.Ledger, name string, fixture bool) (
 }
 
 func (g graph) candidateOf(ctx context.Context, l *ledger.Ledger, h ledger.History) (*task.Candidate, error) {
+	// Only a candidate out of quarantine is approved or applied, though its maker's record does not say so.
+	latest, _ := h.Checkpoint("")
+	accepted := latest.Approval != ledger.Approval{} || h.Task.Kind == task.KindApply && h.Task.Outcome == task.Done
 	for range g.tasks {
 		c, err := Latest(task.Candidates, h.Events)
+		if c != nil && accepted && c.Status == coding.Quarantined {
+			for _, hit := range c.Held() {
+				_ = c.Release(hit.ID) // one of our own credentials stays held
+			}
+		}
 		if c != nil || err != nil || h.Task.Branch == nil || h.Task.Branch.Edge != ledger.Continue {
 			return c, err
 		}

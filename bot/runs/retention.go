@@ -13,11 +13,12 @@ import (
 // Sweep expires old data as ledger.Sweep does, and also keeps the contents of every line's latest candidate until it
 // is delivered or applied.
 func Sweep(ctx context.Context, l *ledger.Ledger, s ledger.Sweep) (ledger.Swept, error) {
+	latest := checkouts{}
 	s.Needed = func(ctx context.Context, t ledger.Task, class ledger.Class) (string, error) {
 		if class != ledger.Artifact || t.World != ledger.Live || !t.Imported.IsZero() {
 			return "", nil
 		}
-		return undelivered(ctx, l, t)
+		return undelivered(ctx, l, t, latest)
 	}
 	return l.Sweep(ctx, s)
 }
@@ -31,7 +32,7 @@ type lineState struct {
 var lines = ledger.NewTopic[lineState]("coding.line")
 
 // undelivered names a candidate of the task that still waits for a person, if there is one.
-func undelivered(ctx context.Context, l *ledger.Ledger, t ledger.Task) (string, error) {
+func undelivered(ctx context.Context, l *ledger.Ledger, t ledger.Task, latest checkouts) (string, error) {
 	h, err := l.History(ctx, t.ID)
 	if err != nil {
 		return "", err
@@ -44,7 +45,7 @@ func undelivered(ctx context.Context, l *ledger.Ledger, t ledger.Task) (string, 
 		line, onIssue, err := lines.LatestIn(ctx, l, ledger.Live, ledger.Key(c.Assignment.Line))
 		waits := line.Latest == c.ID && !line.Delivered
 		if err == nil && !onIssue {
-			waits, err = lastInCheckout(ctx, l, t)
+			waits, err = latest.waits(ctx, l, t)
 		}
 		if err != nil {
 			return "", err
@@ -56,12 +57,29 @@ func undelivered(ctx context.Context, l *ledger.Ledger, t ledger.Task) (string, 
 	return "", nil
 }
 
-// lastInCheckout reports whether neither this task nor a later one on its subject has applied a candidate, and no
-// later one has made one that is ready.
-func lastInCheckout(ctx context.Context, l *ledger.Ledger, t ledger.Task) (bool, error) {
-	later, err := l.List(ctx, ledger.Filter{Subject: t.Subject, Repo: t.Repo, World: ledger.Live, After: t.ID})
-	return !slices.ContainsFunc(append(later, t), func(other ledger.Task) bool {
-		applied := other.Kind == task.KindApply && other.Outcome == task.Done
-		return other.Imported.IsZero() && (applied || other.ID != t.ID && other.Outcome == ledger.Outcome(coding.Ready))
-	}), err
+// checkouts holds, by subject, the latest task that applied a candidate or made one that is ready.
+type checkouts map[ledger.Subject]ledger.Task
+
+// waits reports whether neither this task nor a later one on its subject has applied a candidate, and no later one has
+// made one that is ready.
+func (c checkouts) waits(ctx context.Context, l *ledger.Ledger, t ledger.Task) (bool, error) {
+	applied := func(t ledger.Task) bool { return t.Kind == task.KindApply && t.Outcome == task.Done }
+	latest, known := c[t.Subject]
+	for filter := (ledger.Filter{Subject: t.Subject, World: ledger.Live, Limit: 50}); !known; {
+		page, err := l.List(ctx, filter)
+		if err != nil {
+			return false, err
+		}
+		at := slices.IndexFunc(page, func(other ledger.Task) bool {
+			return other.Imported.IsZero() && (applied(other) || other.Outcome == ledger.Outcome(coding.Ready))
+		})
+		if at >= 0 {
+			latest = page[at]
+		}
+		if known = at >= 0 || len(page) < filter.Limit; !known {
+			filter.Before = page[len(page)-1].ID
+		}
+	}
+	c[t.Subject] = latest
+	return latest.ID < t.ID || latest.ID == t.ID && !applied(latest), nil
 }

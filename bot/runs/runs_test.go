@@ -31,20 +31,20 @@ func check(err error) {
 }
 
 type book struct {
-	*testing.T
+	testing.TB
 	*ledger.Ledger
 	ctx   context.Context
 	pulls int // how many have been opened
 }
 
-func open(t *testing.T) *book { return openAt(t, filepath.Join(t.TempDir(), "ledger.db")) }
+func open(t testing.TB) *book { return openAt(t, filepath.Join(t.TempDir(), "ledger.db")) }
 
-func openAt(t *testing.T, path string) *book {
+func openAt(t testing.TB, path string) *book {
 	return over(t, must(sqlite.Open(t.Context(), path)))
 }
 
-func over(t *testing.T, store ledger.Store) *book {
-	b := &book{T: t, Ledger: ledger.New(store, ledger.Options{}), ctx: t.Context()}
+func over(t testing.TB, store ledger.Store) *book {
+	b := &book{TB: t, Ledger: ledger.New(store, ledger.Options{}), ctx: t.Context()}
 	t.Cleanup(func() { check(b.Close()) })
 	return b
 }

@@ -105,7 +105,7 @@ type runsBranchCommand struct {
 	DropContext    string           `xor:"change" placeholder:"ITEM" help:"A context item to leave out, such as description or issue-1."`
 	RestoreContext string           `xor:"change" placeholder:"ITEM" help:"An item to put back, which an earlier branch left out."`
 	Faults         []int            `xor:"change" placeholder:"N" help:"The model requests that fail, counted from 1."`
-	Budget         *ledger.Tokens    `placeholder:"TOKENS" help:"The branch's own budget. Default: EVERYLINE_BUDGET_TOKENS."`
+	Budget         *ledger.Tokens   `placeholder:"TOKENS" help:"The branch's own budget. Default: EVERYLINE_BUDGET_TOKENS."`
 	Purpose        string           `default:"to compare with its parent" help:"What the branch is for."`
 	Owner          string           `placeholder:"NAME" help:"Whose it is. Default: USER."`
 	Retention      ledger.Retention `enum:"brief,standard,keep" default:"brief" help:"How long its data is kept: ${enum}."`

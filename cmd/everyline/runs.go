@@ -168,8 +168,8 @@ func labelledState(t ledger.Task) string {
 
 type runsShowCommand struct {
 	ID    string `arg:"" help:"The task, or its candidate."`
-	Patch bool          `help:"Print only its candidate's patch."`
-	JSON  bool          `help:"Print JSON."`
+	Patch bool   `help:"Print only its candidate's patch."`
+	JSON  bool   `help:"Print JSON."`
 }
 
 func (c runsShowCommand) Run(p *process) error {

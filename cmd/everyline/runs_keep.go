@@ -74,9 +74,9 @@ func (c runsExportCommand) Run(p *process) error {
 	if err != nil {
 		return err
 	}
-	options := ledger.Export{Hide: secrets.New(p.env.credentials()...).Hide}
+	var include []ledger.Class
 	for _, name := range c.Include {
-		options.Include = append(options.Include, includedClasses[name])
+		include = append(include, includedClasses[name])
 	}
 	// The file is private, and has its name only once it is whole.
 	path := p.pathOf(c.Output)
@@ -88,7 +88,7 @@ func (c runsExportCommand) Run(p *process) error {
 		return usageError{err}
 	}
 	defer os.Remove(file.Name())
-	archive, err := book.Export(p.ctx, file, c.ID, options)
+	archive, err := runs.Export(p.ctx, book, file, c.ID, include, secrets.New(p.env.credentials()...))
 	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
 		err = os.Rename(file.Name(), path)
 	}
@@ -129,6 +129,9 @@ func (c runsImportCommand) Run(p *process) error {
 		return usageError{err}
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return misuse(c.File + " is a folder")
+	}
 	book, err := p.onlyLedger()
 	if err != nil {
 		return err
@@ -139,6 +142,8 @@ func (c runsImportCommand) Run(p *process) error {
 		return fmt.Errorf("%w; export less with --include, or raise --max-size", err)
 	case errors.Is(err, ledger.ErrFull):
 		return fmt.Errorf("%w; make room with everyline runs gc, or raise EVERYLINE_LEDGER_CAP", err)
+	case errors.Is(err, ledger.ErrConflict):
+		return fmt.Errorf("%w; to read this one, import it with an empty EVERYLINE_DATA_DIR and no REDIS_URL", err)
 	case err != nil:
 		return err
 	}

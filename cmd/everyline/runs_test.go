@@ -37,8 +37,15 @@ func TestRunsAreShownDrawnAndCompared(t *testing.T) {
 	s, _, ids := withSample(t)
 	experiment, second, first, root := ids[0], ids[1], ids[2], ids[3]
 	contains(t, s.run(exitDone, "runs", "tree", first).stdout,
-		"║ ● "+root, "? │ ", "║ ├─● "+first, "║ │ ├─○ "+experiment, "[fixture]", `marked superseded by ada: "too narrow"`,
+		"║ ● "+root, "? │ ", "║ ├─● "+first, "║ ├─○ "+experiment, "[fixture]", `marked superseded by ada: "too narrow"`,
 		"item:denials: d → (none)", "Unresolved effects", "400 tokens in all: 300 live, 100 in fixtures")
+	if folded := s.run(exitDone, "runs", "tree", root).stdout; !strings.Contains(folded, "folded") || strings.Contains(folded, "too narrow") {
+		t.Errorf("the superseded branch is not folded:\n%s", folded)
+	}
+	contains(t, s.run(exitDone, "runs", "tree", root, "--all").stdout, "too narrow", "║ ● "+second)
+	contains(t, s.run(exitDone, "runs", "mark", first, "retained").stdout, "stays superseded")
+	contains(t, s.run(exitDone, "runs", "list").stdout, "[superseded, retained]")
+	contains(t, s.run(exitDone, "runs", "mark", first, "abandoned").stdout, "will now expire")
 	holds(t, s.run(exitDone, "runs", "tree", first, "--json").stdout,
 		"task", first, "final", second, "effects.len", "1", "checkpoints.0.edge", "start", "checkpoints.0.parents.len", "0", "branches.3.world", "fixture")
 	contains(t, s.run(exitDone, "runs", "show", second).stdout, "another path: task "+first, "unknown   pull request", "by task "+root)
@@ -60,7 +67,7 @@ func TestRunsAreShownDrawnAndCompared(t *testing.T) {
 	for _, wrong := range []string{
 		"show none", "tree none", "compare " + root + " none", "compare " + root + " " + root + ":zz", "mark none invalid", "mark " + root + " good",
 		"export none -o out", "export " + root + " -o no/folder", "export " + root + " -o .", "import none", "import none --max-size big",
-		"list --world mars", "gc --older-than=-1h",
+		"list --world mars", "list --before zzz", "import .", "gc --older-than=-1h",
 	} {
 		s.run(exitUsage, strings.Fields("runs "+wrong)...)
 	}
@@ -139,7 +146,8 @@ func TestGCKeepsACandidateUntilItIsApplied(t *testing.T) {
 	s.codes("echo agent >> a.txt")
 	coded := s.run(exitDone, "code", "Do it", "--json").stdout
 	id, candidate := at(t, coded, "task"), at(t, coded, "candidate")
-	holds(t, s.run(exitDone, "runs", "list", "--artifact", candidate, "--model", "scripted", "--json").stdout, "len", "1", "0.task", id)
+	holds(t, s.run(exitDone, "runs", "show", candidate, "--json").stdout, "task", id)
+	holds(t, s.run(exitDone, "runs", "list", "--artifact", candidate, "--model", "scripted", "--repo", ".", "--json").stdout, "len", "1", "0.task", id)
 	holds(t, s.run(exitDone, "runs", "export", id, "-o", filepath.Join(t.TempDir(), "all"), "--include", "artifacts,checkpoints,transcripts", "--json").stdout, "gaps.len", "0")
 	holds(t, s.run(exitDone, "runs", "gc", "--checkpoints", "--json").stdout, "kept.len", "0")
 	contains(t, s.run(exitDone, "runs", "show", id, "--patch").stdout, "+agent")
@@ -148,4 +156,18 @@ func TestGCKeepsACandidateUntilItIsApplied(t *testing.T) {
 	holds(t, s.run(exitDone, "runs", "gc", "--older-than", "0s", "--json").stdout, "kept.len", "0")
 	contains(t, s.run(exitDone, "runs", "show", id).stdout, "coding.contents: 1 record expired")
 	s.run(exitDone, "runs", "verify")
+}
+
+func TestAnExportWithholdsSecretFiles(t *testing.T) {
+	t.Parallel()
+	const token = `printf %s%s ghp_ Zr8Kq2Lm9Xw4Tb7Yn3Vc6Hd1Jf5Gs0PaEu2R`
+	s := newShell(t, files{".github/everyline.yml": "coding: {evidence: ['*.core']}"}, nil)
+	for command, want := range map[string]exitStatus{
+		"head -c 300 /dev/zero > id.p12":                                       exitIncomplete, // a secret by its name
+		"echo a > a.txt; (head -c 9000 /dev/zero; " + token + ") > crash.core": exitDone,       // among bytes that are no text
+	} {
+		s.codes(command)
+		id := at(t, s.run(want, "code", "Do it", "--json").stdout, "task")
+		contains(t, s.run(exitDone, "runs", "export", id, "-o", filepath.Join(t.TempDir(), "out")).stdout, "coding.contents: 1 record withheld")
+	}
 }

@@ -16,6 +16,7 @@ import (
 
 type runsTreeCommand struct {
 	ID   ledger.TaskID `arg:"" help:"Any task of the tree."`
+	All  bool          `help:"Unfold the branches that are marked abandoned, superseded or invalid."`
 	JSON bool          `help:"Print JSON."`
 }
 
@@ -31,14 +32,17 @@ func (c runsTreeCommand) Run(p *process) error {
 	if c.JSON {
 		return writeJSON(p.stdout, tree)
 	}
-	drawing{p.terminal(), tree}.draw()
+	drawing{terminal: p.terminal(), tree: tree, unfolded: c.All}.draw()
 	return nil
 }
 
 // drawing prints a tree. Each row begins with the rail of effects, which runs straight past all the branches.
 type drawing struct {
 	terminal
-	tree runs.Tree
+	tree     runs.Tree
+	unfolded bool
+	children map[ledger.CheckpointID][]runs.Node
+	effects  map[ledger.TaskID][]ledger.EffectState
 }
 
 const rail = "║"
@@ -46,10 +50,16 @@ const rail = "║"
 var stateSigns = map[ledger.State]string{ledger.Confirmed: "◆", ledger.Unknown: "?", ledger.Rejected: "×"}
 
 func (d drawing) draw() {
+	d.children, d.effects = map[ledger.CheckpointID][]runs.Node{}, map[ledger.TaskID][]ledger.EffectState{}
 	for _, node := range d.tree.Branches {
-		if _, attached := d.origin(node); !attached {
-			d.branch(node, "", "")
-		}
+		from := d.origin(node)
+		d.children[from] = append(d.children[from], node)
+	}
+	for _, e := range d.tree.Effects {
+		d.effects[e.Task] = append(d.effects[e.Task], e)
+	}
+	for _, root := range d.children[""] {
+		d.branch(root, "", "")
 	}
 	unresolved := slices.DeleteFunc(slices.Clone(d.tree.Effects), func(e ledger.EffectState) bool { return e.State != ledger.Unknown })
 	d.titled("Unresolved effects", rowsOf(unresolved, func(e ledger.EffectState) string {
@@ -59,20 +69,20 @@ func (d drawing) draw() {
 	d.line(fmt.Sprintf("\n%s tokens in all: %s live, %s in fixtures", humanize.Comma(cost.Total), humanize.Comma(cost.Live), humanize.Comma(cost.Fixtures)))
 }
 
-// origin returns the checkpoint under which a branch is drawn, unless it is a root or an orphan.
-func (d drawing) origin(node runs.Node) (ledger.CheckpointID, bool) {
+// origin returns the checkpoint under which a branch is drawn; none for a root or an orphan.
+func (d drawing) origin(node runs.Node) ledger.CheckpointID {
 	if node.Branch == nil {
-		return "", false
+		return ""
 	}
 	from := node.Branch.Parents[0]
 	steps := d.tree.Steps(from.Task)
 	switch {
 	case len(steps) == 0:
-		return "", false
+		return ""
 	case slices.ContainsFunc(steps, func(c ledger.Checkpoint) bool { return c.ID == from.Checkpoint }):
-		return from.Checkpoint, true
+		return from.Checkpoint
 	}
-	return steps[0].ID, true // it left before its parent forked
+	return steps[0].ID // it left before its parent forked
 }
 
 // branch draws a task after head, and then its other rows after indent.
@@ -89,29 +99,45 @@ func (d drawing) branch(node runs.Node, head, indent string) {
 	if node.World == ledger.Fixture {
 		dot = "○"
 	}
-	d.line(rail, head+dot, d.bold(oneLine(title)), d.faint(oneLine("("+strings.Join(facts, ", ")+")")))
-	indent += "│"
-	for _, row := range branchRows(node) {
-		d.line(rail, indent, d.faint(row))
+	folded := node.SetAside() && !d.unfolded && node.ID != d.tree.Task
+	if folded {
+		facts = append(facts, "folded")
 	}
-	effects := slices.DeleteFunc(slices.Clone(d.tree.Effects), func(e ledger.EffectState) bool { return e.Task != node.ID })
-	for _, c := range d.tree.Steps(node.ID) {
+	d.line(rail, head+dot, d.bold(oneLine(title)), d.faint(oneLine("("+strings.Join(facts, ", ")+")")))
+	inside := indent + "│"
+	row := func(text string) {
+		if !folded {
+			d.line(rail, inside, text)
+		}
+	}
+	for _, text := range branchRows(node) {
+		row(d.faint(text))
+	}
+	effects, steps := d.effects[node.ID], d.tree.Steps(node.ID)
+	var next []runs.Node
+	for i, c := range steps {
 		effects = slices.DeleteFunc(effects, func(e ledger.EffectState) bool {
 			if slices.Contains(c.Effects, e.Key) {
-				d.effect(e, indent)
+				d.effect(e, inside)
 				return true
 			}
 			return false
 		})
-		d.line(rail, indent, d.paint(checkpointRow(c)))
-		for _, child := range d.tree.Branches {
-			if from, _ := d.origin(child); from == c.ID {
-				d.branch(child, strings.TrimSuffix(indent, "│")+"├─", indent+" ")
-			}
+		row(d.paint(checkpointRow(c)))
+		children := d.children[c.ID]
+		// The line that goes on from a task's end keeps its column, so that a long one stays narrow.
+		if n := len(children); i == len(steps)-1 && n > 0 && children[n-1].World == node.World {
+			children, next = children[:n-1], children[n-1:]
+		}
+		for _, child := range children {
+			d.branch(child, indent+"├─", inside+" ")
 		}
 	}
 	for _, e := range effects {
-		d.effect(e, indent)
+		d.effect(e, inside)
+	}
+	for _, child := range next {
+		d.branch(child, indent, indent)
 	}
 }
 
