@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -41,7 +40,7 @@ func NewApp(e Endpoints, id int64, pem []byte, options ...Option) (*App, error) 
 		return nil, errors.New("the key in GITHUB_APP_PRIVATE_KEY or GITHUB_APP_PRIVATE_KEY_FILE is not an RSA private key in PEM form")
 	}
 	signer := lenientSigner{ghinstallation.NewRSASigner(jwt.SigningMethodRS256, key), id}
-	signing, err := ghinstallation.NewAppsTransportWithOptions(http.DefaultTransport, id, ghinstallation.WithSigner(signer))
+	signing, err := ghinstallation.NewAppsTransportWithOptions(network, id, ghinstallation.WithSigner(signer))
 	if err != nil {
 		return nil, fmt.Errorf("set up App %d: %w", id, err)
 	}
@@ -49,7 +48,7 @@ func NewApp(e Endpoints, id int64, pem []byte, options ...Option) (*App, error) 
 		id:        id,
 		endpoints: e,
 		signed:    transport{timing: newTiming(options), next: signing, limiter: newLimiter(), credential: fixedToken("")},
-		tokens:    tokenCache{tokens: map[tokenKey]mintedToken{}},
+		tokens:    tokenCache{tokens: map[tokenKey]token{}},
 		limiters:  map[InstallationID]*limiter{},
 	}, nil
 }

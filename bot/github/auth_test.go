@@ -78,7 +78,23 @@ func TestTokensAreRenewed(t *testing.T) {
 
 	f.fault("/pulls/1", 100, standin.Fail(401, "Bad credentials"))
 	equal(t, "lasting 401", status(errOf(f.client.Pull(t.Context(), 1))), 401)
-	equal(t, "attempts", f.calls("/pulls/1"), 2)
+	equal(t, "attempts", f.calls("/pulls/1"), 5)
+}
+
+func TestANewTokenIsGivenTimeToReachGitHubsServers(t *testing.T) {
+	f := newFixture(t)
+	for i, fault := range []standin.Fault{standin.Fail(401, "Bad credentials"), standin.Fail(403, "Resource not accessible by integration")} {
+		f.fault("/comments", 3, fault)
+		must(f.app.Client(f.repo.Installation(), f.repo.Name()).CreateComment(t.Context(), 1, "once"))
+		equal(t, "comments", len(f.repo.Comments(1)), i+1)
+		f.fault("/comments", 1, fault)
+		equal(t, "a token that is not ours fails at once", errOf(f.withToken(f.repo.ActionsToken()).CreateComment(t.Context(), 1, "never")) != nil, true)
+	}
+
+	const backoff = 20 * time.Millisecond
+	app, began := must(github.NewApp(f.server.Endpoints(), f.server.AppID, f.server.PrivateKey, github.WithBackoff(backoff))), time.Now()
+	must(app.Client(f.repo.Installation(), f.repo.Name()).PushToken(t.Context()))
+	equal(t, "held back for a push", time.Since(began) >= 2*backoff, true)
 }
 
 func TestAFailureToMintIsNotTheCallsAnswer(t *testing.T) {

@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -63,11 +66,11 @@ func (c *Client) Self(ctx context.Context) (Login, error) {
 // repository and has at least 20 minutes left. An anonymous client's is empty.
 func (c *Client) GitToken(ctx context.Context) (string, error) {
 	token, err := c.transport(readContents).credential.token(ctx)
-	return token, c.failed(err, "authorize git")
+	return token.Secret, c.failed(err, "authorize git")
 }
 
 func (c *Client) transport(needs scope) transport {
-	t := transport{timing: c.timing, next: http.DefaultTransport, limiter: c.limiter, credential: c.token}
+	t := transport{timing: c.timing, next: network, limiter: c.limiter, credential: c.token}
 	if c.app != nil {
 		t.credential = scopedToken{c, needs}
 	}
@@ -82,7 +85,7 @@ func (c *Client) failed(err error, format string, args ...any) error {
 	return failed(c.repo.String()+": "+fmt.Sprintf(format, args...), err)
 }
 
-// unlessGone treats the failure to delete something that does not exist as success.
+// unlessGone drops an error that says only that the thing does not exist.
 func unlessGone(err error) error {
 	if IsNotFound(err) {
 		return nil
@@ -90,14 +93,45 @@ func unlessGone(err error) error {
 	return err
 }
 
-// post sends a request that go-github has no method for.
-func post[Answer, Request any](ctx context.Context, api *gh.Client, address string, body Request) (Answer, error) {
-	var answer Answer
-	request, err := api.NewRequest(http.MethodPost, address, body)
-	if err == nil {
-		_, err = api.Do(ctx, request, &answer)
+// noBody is the body of a request that has none.
+var noBody *struct{}
+
+// call sends a request that go-github has no method or no fit type for. Its types declare every field of an answer,
+// and one that GitHub has since widened, such as a repository's custom properties, would fail the whole call.
+func call[Answer, Body any](ctx context.Context, api *gh.Client, method, address string, body *Body) (answer Answer, response *gh.Response, err error) {
+	var request *http.Request
+	if body == nil {
+		request, err = api.NewRequest(method, address, nil)
+	} else {
+		request, err = api.NewRequest(method, address, body)
 	}
+	if err == nil {
+		response, err = api.Do(ctx, request, &answer)
+	}
+	return answer, response, err
+}
+
+func get[Answer any](ctx context.Context, api *gh.Client, address string) (Answer, *gh.Response, error) {
+	return call[Answer](ctx, api, http.MethodGet, address, noBody)
+}
+
+func post[Answer, Body any](ctx context.Context, api *gh.Client, address string, body *Body) (Answer, error) {
+	answer, _, err := call[Answer](ctx, api, http.MethodPost, address, body)
 	return answer, err
+}
+
+// path returns the address of something in the repository.
+func (c *Client) path(format string, args ...any) string {
+	return "repos/" + c.repo.String() + fmt.Sprintf(format, args...)
+}
+
+// pagesOf returns the pager of the list at an address, which has no query of its own.
+func pagesOf[T any](ctx context.Context, api *gh.Client, address string, query url.Values) pager[T] {
+	return func(page gh.ListOptions) ([]T, *gh.Response, error) {
+		values := url.Values{"page": {strconv.Itoa(page.Page)}, "per_page": {strconv.Itoa(page.PerPage)}}
+		maps.Copy(values, query)
+		return get[[]T](ctx, api, address+"?"+values.Encode())
+	}
 }
 
 // pager fetches one page of a list.

@@ -40,7 +40,7 @@ func parseDeparture(d Delivery, body []byte) (*Departure, error) {
 	}
 	var p struct {
 		Installation struct {
-			Account account
+			Account Account
 			Updated gh.Timestamp `json:"updated_at"` // text or Unix time
 		}
 		Removed []struct {

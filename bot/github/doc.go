@@ -7,6 +7,7 @@
 //     memory only, never follow a redirect to another host, and never appear in an error.
 //   - Every request has a time-out. A read is retried after a 5xx or a network failure. A write is sent again only
 //     when GitHub has said that it had no effect; after any other failure the caller must look before repeating it.
+//   - A token that is refused within seconds of its minting is tried again, as it reaches GitHub's servers late.
 //   - A rate limit of a few seconds is waited out. A longer one is a [*RateLimitError], and until it ends every
 //     call of the same installation fails at once, without a request.
 //   - A list is whole, or says that it is not.

@@ -35,7 +35,7 @@ func query[Data any](ctx context.Context, c *Client, needs scope, document strin
 		Query     string    `json:"query"`
 		Variables variables `json:"variables"`
 	}{document, vars}
-	answer, err := post[struct{ Data Data }](ctx, t.client(c.endpoints.API), c.endpoints.GraphQL, request)
+	answer, err := post[struct{ Data Data }](ctx, t.client(c.endpoints.API), c.endpoints.GraphQL, &request)
 	return answer.Data, err
 }
 

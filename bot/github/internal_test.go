@@ -9,9 +9,9 @@ import (
 )
 
 func TestAFullTokenCacheDropsTheOldest(t *testing.T) {
-	cache, start := tokenCache{tokens: map[tokenKey]mintedToken{}}, time.Now()
+	cache, start := tokenCache{tokens: map[tokenKey]token{}}, time.Now()
 	for i := range InstallationID(mostTokens + 1) {
-		cache.put(tokenKey{installation: i}, mintedToken{ExpiresAt: start.Add(time.Duration(i))})
+		cache.put(tokenKey{installation: i}, token{ExpiresAt: start.Add(time.Duration(i))})
 	}
 	if _, kept := cache.tokens[tokenKey{}]; kept || len(cache.tokens) != mostTokens {
 		t.Errorf("%d tokens; the oldest kept: %v", len(cache.tokens), kept)

@@ -14,6 +14,19 @@ type Issue struct {
 	Author      Login
 }
 
+// wireIssue is what we use of an issue, in an answer or a webhook.
+type wireIssue struct {
+	Number      int
+	Title, Body string
+	User        Account
+	Updated     time.Time `json:"updated_at"`
+	PullRequest *struct{} `json:"pull_request"`
+}
+
+func (i wireIssue) issue() Issue {
+	return Issue{Number: i.Number, Title: i.Title, Body: i.Body, Author: i.User.Login}
+}
+
 // Comment is a comment in the conversation of an issue or a pull request.
 type Comment struct {
 	ID              CommentID
@@ -28,11 +41,8 @@ func commentOf(c *gh.IssueComment) Comment {
 
 // Issue reads an issue or a pull request by its number.
 func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
-	issue, _, err := c.api(readConversations).Issues.Get(ctx, c.repo.Owner, c.repo.Name, number)
-	if err != nil {
-		return Issue{}, c.failed(err, "read issue #%d", number)
-	}
-	return Issue{Number: issue.GetNumber(), Title: issue.GetTitle(), Body: issue.GetBody(), Author: loginOf(issue.GetUser())}, nil
+	answer, _, err := get[wireIssue](ctx, c.api(readConversations), c.path("/issues/%d", number))
+	return answer.issue(), c.failed(err, "read issue #%d", number)
 }
 
 // Comments returns the whole conversation, oldest first.

@@ -74,8 +74,11 @@ func (l *limiter) passed() {
 	l.strikes = 0
 }
 
-// isRateLimit tells a limit from a refusal; GitHub uses 403 for both.
+// isRateLimit tells a limit from a refusal; GitHub uses 403 and 422 for both.
 func isRateLimit(answer *Error, header http.Header) bool {
+	if answer.Rejected() && containsFold(answer.Message, "was submitted too quickly") {
+		return true
+	}
 	if answer.Status != http.StatusForbidden {
 		return answer.Status == http.StatusTooManyRequests
 	}

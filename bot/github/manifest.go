@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 
@@ -89,13 +88,8 @@ type Credentials struct {
 
 // Convert trades the code that ends the manifest flow for the App's credentials. GitHub hands them out once, within an hour.
 func Convert(ctx context.Context, e Endpoints, code string) (Credentials, error) {
-	unsigned := transport{timing: newTiming(nil), next: http.DefaultTransport, limiter: newLimiter(), credential: fixedToken("")}
-	api := unsigned.client(e.API)
-	var credentials Credentials
-	request, err := api.NewRequest(http.MethodPost, "app-manifests/"+url.PathEscape(code)+"/conversions", nil)
-	if err == nil {
-		_, err = api.Do(ctx, request, &credentials)
-	}
+	unsigned := transport{timing: newTiming(nil), next: network, limiter: newLimiter(), credential: fixedToken("")}
+	credentials, err := post[Credentials](ctx, unsigned.client(e.API), "app-manifests/"+url.PathEscape(code)+"/conversions", noBody)
 	if err == nil && (credentials.ID == 0 || credentials.PrivateKey == "") {
 		err = errors.New("the answer holds no App")
 	}

@@ -65,6 +65,14 @@ func (l Login) Equal(other Login) bool { return strings.EqualFold(string(l), str
 // IsBot reports whether the login is an App's.
 func (l Login) IsBot() bool { return strings.HasSuffix(string(l), botSuffix) }
 
+// Account is a user, an organization or an App.
+type Account struct {
+	Login Login  `json:"login"`
+	Type  string `json:"type"`
+}
+
+func (a Account) isBot() bool { return a.Type == "Bot" || a.Login.IsBot() }
+
 func botLogin(slug string) Login { return Login(strings.TrimSuffix(slug, botSuffix) + botSuffix) }
 
 type (

@@ -17,26 +17,13 @@ type envelope struct {
 	Repository   struct {
 		FullName Repo `json:"full_name"`
 	}
-	Sender account
+	Sender Account
 }
-
-type account struct {
-	Login Login
-	Type  string
-}
-
-func (a account) isBot() bool { return a.Type == "Bot" || a.Login.IsBot() }
 
 // payload declares only the fields that we use, so that a surprise in any other cannot lose a delivery.
 type payload struct {
 	envelope
-	Issue *struct {
-		Number      int
-		Title, Body string
-		User        account
-		Updated     time.Time `json:"updated_at"`
-		PullRequest *struct{} `json:"pull_request"`
-	}
+	Issue   *wireIssue
 	Comment *struct {
 		ID        CommentID
 		InReplyTo CommentID `json:"in_reply_to_id"`
@@ -49,7 +36,7 @@ type payload struct {
 		Body, State string
 		Submitted   time.Time `json:"submitted_at"`
 	}
-	Pull    *pullPayload `json:"pull_request"`
+	Pull    *wirePull `json:"pull_request"`
 	Changes struct{ Base *struct{} }
 	Before  digest.ObjectID
 
@@ -61,23 +48,6 @@ type payload struct {
 		HeadRef string          `json:"head_ref"`
 		BaseRef string          `json:"base_ref"`
 	} `json:"merge_group"`
-}
-
-type pullPayload struct {
-	Number             int
-	Title, Body, State string
-	URL                string `json:"html_url"`
-	Draft              bool
-	User               account
-	Head, Base         struct {
-		Ref  string
-		SHA  digest.ObjectID
-		Repo struct {
-			Name string `json:"full_name"`
-		}
-	}
-	ChangedFiles         int `json:"changed_files"`
-	Additions, Deletions int
 }
 
 type checkPayload struct {
@@ -140,7 +110,7 @@ func (p *payload) issue(d *Delivery) error {
 		return errors.New("no issue")
 	}
 	d.Number, d.OnPull = p.Issue.Number, p.Issue.PullRequest != nil
-	d.Issue = &Issue{Number: p.Issue.Number, Title: p.Issue.Title, Body: p.Issue.Body, Author: p.Issue.User.Login}
+	d.Issue = new(p.Issue.issue())
 	d.Label, d.Moment = p.Label.Name, p.Issue.Updated
 	return nil
 }
@@ -167,25 +137,7 @@ func (p *payload) pull(d *Delivery) error {
 	}
 	d.Number, d.OnPull = p.Pull.Number, true
 	d.BaseChanged, d.Before = p.Action == ActionEdited && p.Changes.Base != nil, p.Before
-	d.Pull = &Pull{
-		Number:       p.Pull.Number,
-		Title:        p.Pull.Title,
-		Body:         p.Pull.Body,
-		Author:       p.Pull.User.Login,
-		AuthorIsBot:  p.Pull.User.isBot(),
-		Open:         p.Pull.State == "open",
-		Draft:        p.Pull.Draft,
-		Head:         p.Pull.Head.SHA,
-		Base:         p.Pull.Base.SHA,
-		BaseRef:      p.Pull.Base.Ref,
-		URL:          p.Pull.URL,
-		ChangedFiles: p.Pull.ChangedFiles,
-		Additions:    p.Pull.Additions,
-		Deletions:    p.Pull.Deletions,
-	}
-	if home := p.Pull.Base.Repo.Name; home != "" && home == p.Pull.Head.Repo.Name {
-		d.Pull.Branch = p.Pull.Head.Ref
-	}
+	d.Pull = new(p.Pull.pull())
 	if d.Before != "" {
 		return checkIDs(d.Pull.Head, d.Pull.Base, d.Before)
 	}

@@ -4,17 +4,23 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"net/url"
 	"slices"
+	"time"
 
 	gh "github.com/google/go-github/v62/github"
 
 	"everyline/digest"
 )
 
-// PushToken is GitToken for pushing. An App's is minted now, and can write only this repository's contents.
+// PushToken is GitToken for pushing. An App's can write only this repository's contents. A new one is held back for
+// a moment, as a push that outruns its token is refused like one that is forbidden.
 func (c *Client) PushToken(ctx context.Context) (string, error) {
 	token, err := c.transport(writeContents).credential.token(ctx)
-	return token, c.failed(err, "authorize a push")
+	if err == nil {
+		err = sleep(ctx, time.Until(token.minted.Add(2*c.timing.backoff)))
+	}
+	return token.Secret, c.failed(err, "authorize a push")
 }
 
 // Proposal is a pull request to open.
@@ -25,21 +31,18 @@ type Proposal struct {
 
 // OpenPull opens a pull request. Where the repository has no drafts, it is opened as an ordinary one.
 func (c *Client) OpenPull(ctx context.Context, p Proposal) (Pull, error) {
-	pull, _, err := c.api(proposePulls).PullRequests.Create(ctx, c.repo.Owner, c.repo.Name,
+	opened, err := post[wirePull](ctx, c.api(proposePulls), c.path("/pulls"),
 		&gh.NewPullRequest{Head: &p.Branch, Base: &p.Base, Title: &p.Title, Body: &p.Body, Draft: &p.Draft})
 	if p.Draft && Refused(err, "draft pull requests are not supported") {
 		p.Draft = false
 		return c.OpenPull(ctx, p)
 	}
-	return pullOf(pull), c.failed(err, "open a pull request from %s", p.Branch)
+	return opened.pull(), c.failed(err, "open a pull request from %s", p.Branch)
 }
 
 // PullFrom returns the newest pull request, open or not, from a branch of this repository.
 func (c *Client) PullFrom(ctx context.Context, branch string) (Pull, bool, error) {
-	pulls, err := collect(1, func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
-		return c.api(readPulls).PullRequests.List(ctx, c.repo.Owner, c.repo.Name,
-			&gh.PullRequestListOptions{State: "all", Head: c.repo.Owner + ":" + branch, ListOptions: page})
-	}, pullOf)
+	pulls, err := collect(1, c.pulls(ctx, url.Values{"state": {"all"}, "head": {c.repo.Owner + ":" + branch}}), wirePull.pull)
 	if at := slices.IndexFunc(pulls, func(p Pull) bool { return p.Branch == branch }); at >= 0 {
 		return pulls[at], true, nil
 	}
@@ -52,10 +55,10 @@ func (c *Client) SetDraft(ctx context.Context, number int, draft bool) error {
 	if draft {
 		mutation = "convertPullRequestToDraft"
 	}
-	pull, _, err := c.api(readPulls).PullRequests.Get(ctx, c.repo.Owner, c.repo.Name, number)
-	if err == nil && pull.GetDraft() != draft {
+	pull, err := c.getPull(ctx, number)
+	if err == nil && pull.Draft != draft {
 		document := fmt.Sprintf(`mutation($pull: ID!) { %s(input: {pullRequestId: $pull}) { pullRequest { id } } }`, mutation)
-		_, err = query[struct{}](ctx, c, proposePulls, document, variables{Pull: pull.GetNodeID()})
+		_, err = query[struct{}](ctx, c, proposePulls, document, variables{Pull: pull.NodeID})
 	}
 	return c.failed(err, "change the draft state of #%d", number)
 }

@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"net/http"
+	"net/url"
 	"slices"
 
 	gh "github.com/google/go-github/v62/github"
@@ -27,27 +28,55 @@ type Pull struct {
 	ChangedFiles, Additions, Deletions int
 }
 
-func pullOf(p *gh.PullRequest) Pull {
-	pull := Pull{
-		Number:       p.GetNumber(),
-		Title:        p.GetTitle(),
-		Body:         p.GetBody(),
-		Author:       loginOf(p.GetUser()),
-		AuthorIsBot:  account{loginOf(p.GetUser()), p.GetUser().GetType()}.isBot(),
-		Open:         p.GetState() == "open",
-		Draft:        p.GetDraft(),
-		Head:         digest.ObjectID(p.GetHead().GetSHA()),
-		Base:         digest.ObjectID(p.GetBase().GetSHA()),
-		BaseRef:      p.GetBase().GetRef(),
-		URL:          p.GetHTMLURL(),
-		ChangedFiles: p.GetChangedFiles(),
-		Additions:    p.GetAdditions(),
-		Deletions:    p.GetDeletions(),
+// wirePull is what we use of a pull request, in an answer or a webhook.
+type wirePull struct {
+	Number             int
+	NodeID             string `json:"node_id"`
+	Title, Body, State string
+	URL                string `json:"html_url"`
+	Draft              bool
+	User               Account
+	Head, Base         struct {
+		Ref  string
+		SHA  digest.ObjectID
+		Repo struct {
+			Name string `json:"full_name"`
+		}
 	}
-	if home := p.GetBase().GetRepo().GetFullName(); home != "" && home == p.GetHead().GetRepo().GetFullName() {
-		pull.Branch = p.GetHead().GetRef()
+	ChangedFiles         int `json:"changed_files"`
+	Additions, Deletions int
+}
+
+func (p wirePull) pull() Pull {
+	pull := Pull{
+		Number:       p.Number,
+		Title:        p.Title,
+		Body:         p.Body,
+		Author:       p.User.Login,
+		AuthorIsBot:  p.User.isBot(),
+		Open:         p.State == "open",
+		Draft:        p.Draft,
+		Head:         p.Head.SHA,
+		Base:         p.Base.SHA,
+		BaseRef:      p.Base.Ref,
+		URL:          p.URL,
+		ChangedFiles: p.ChangedFiles,
+		Additions:    p.Additions,
+		Deletions:    p.Deletions,
+	}
+	if home := p.Base.Repo.Name; home != "" && home == p.Head.Repo.Name {
+		pull.Branch = p.Head.Ref
 	}
 	return pull
+}
+
+func (c *Client) getPull(ctx context.Context, number int) (wirePull, error) {
+	answer, _, err := get[wirePull](ctx, c.api(readPulls), c.path("/pulls/%d", number))
+	return answer, err
+}
+
+func (c *Client) pulls(ctx context.Context, query url.Values) pager[wirePull] {
+	return pagesOf[wirePull](ctx, c.api(readPulls), c.path("/pulls"), query)
 }
 
 func loginOf(user *gh.User) Login { return Login(user.GetLogin()) }
@@ -55,8 +84,8 @@ func loginOf(user *gh.User) Login { return Login(user.GetLogin()) }
 // Pull reads a pull request. When GitHub cannot describe it, as happens with very large ones, it is taken from the
 // list of pull requests and has no counts.
 func (c *Client) Pull(ctx context.Context, number int) (Pull, error) {
-	answer, _, err := c.api(readPulls).PullRequests.Get(ctx, c.repo.Owner, c.repo.Name, number)
-	pull := pullOf(answer)
+	answer, err := c.getPull(ctx, number)
+	pull := answer.pull()
 	if cannotDiff(err) || answerTo(err).Status >= http.StatusInternalServerError {
 		listed, found, listErr := c.listedPull(ctx, number)
 		if found || listErr != nil {
@@ -80,10 +109,9 @@ func (c *Client) listedPull(ctx context.Context, number int) (Pull, bool, error)
 	wanted := func(p Pull) bool { return p.Number == number }
 	pulls, err := c.openPulls(ctx)
 	if err == nil && !slices.ContainsFunc(pulls, wanted) {
-		var closed []*gh.PullRequest
-		closed, _, err = c.api(readPulls).PullRequests.List(ctx, c.repo.Owner, c.repo.Name,
-			&gh.PullRequestListOptions{State: "closed", Sort: "updated", Direction: "desc", ListOptions: gh.ListOptions{PerPage: pageSize}})
-		pulls = converted(closed, pullOf)
+		var closed []wirePull
+		closed, _, err = c.pulls(ctx, url.Values{"state": {"closed"}, "sort": {"updated"}, "direction": {"desc"}})(gh.ListOptions{Page: 1, PerPage: pageSize})
+		pulls = converted(closed, wirePull.pull)
 	}
 	if i := slices.IndexFunc(pulls, wanted); i >= 0 {
 		return pulls[i], true, nil
@@ -104,15 +132,13 @@ func (c *Client) OpenPullsAt(ctx context.Context, head digest.ObjectID) ([]Pull,
 
 // openPulls lists newest first. One that is opened meanwhile shifts the pages, and another is then seen twice.
 func (c *Client) openPulls(ctx context.Context) ([]Pull, error) {
-	pulls, err := collect(1, func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
-		return c.api(readPulls).PullRequests.List(ctx, c.repo.Owner, c.repo.Name, &gh.PullRequestListOptions{State: "open", ListOptions: page})
-	}, pullOf)
+	pulls, err := collect(1, c.pulls(ctx, url.Values{"state": {"open"}}), wirePull.pull)
 	slices.SortStableFunc(pulls, func(a, b Pull) int { return b.Number - a.Number })
 	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), err
 }
 
 // SetBody replaces a pull request's description. GitHub has no way to make that depend on the present text.
 func (c *Client) SetBody(ctx context.Context, number int, body string) error {
-	_, _, err := c.api(writePulls).PullRequests.Edit(ctx, c.repo.Owner, c.repo.Name, number, &gh.PullRequest{Body: &body})
+	_, _, err := call[struct{}](ctx, c.api(writePulls), http.MethodPatch, c.path("/pulls/%d", number), &gh.PullRequest{Body: &body})
 	return c.failed(err, "describe pull request #%d", number)
 }

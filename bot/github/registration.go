@@ -3,22 +3,11 @@ package github
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"net/http"
 	"time"
-
-	gh "github.com/google/go-github/v62/github"
 )
-
-// Account is a user or an organization.
-type Account struct {
-	Login Login  `json:"login"`
-	Type  string `json:"type"`
-}
 
 // Registration is what GitHub knows of an App.
 type Registration struct {
@@ -49,27 +38,15 @@ type Installed struct {
 	Suspended   time.Time   `json:"suspended_at"`
 }
 
-// readAsApp decodes into our own types, because go-github's have no field for the merge queue permission.
-func readAsApp[T any](ctx context.Context, a *App, path string) (answer T, response *gh.Response, err error) {
-	api := a.api()
-	request, err := api.NewRequest(http.MethodGet, path, nil)
-	if err == nil {
-		response, err = api.Do(ctx, request, &answer)
-	}
-	return answer, response, err
-}
-
 // Registration returns the App as it is registered now.
 func (a *App) Registration(ctx context.Context) (Registration, error) {
-	registration, _, err := readAsApp[Registration](ctx, a, "app")
+	registration, _, err := get[Registration](ctx, a.api(), "app")
 	return registration, failed("read the App", err)
 }
 
 // Installations returns every installation of the App.
 func (a *App) Installations(ctx context.Context) ([]Installed, error) {
-	all, err := collect(1, func(o gh.ListOptions) ([]Installed, *gh.Response, error) {
-		return readAsApp[[]Installed](ctx, a, fmt.Sprintf("app/installations?per_page=%d&page=%d", o.PerPage, o.Page))
-	}, func(i Installed) Installed { return i })
+	all, err := collect(1, pagesOf[Installed](ctx, a.api(), "app/installations", nil), func(i Installed) Installed { return i })
 	return all, failed("list the App's installations", err)
 }
 
@@ -92,7 +69,7 @@ type Reception struct {
 
 // LastReception returns that of GitHub's newest attempt at a webhook, or the zero value if it lists none.
 func (a *App) LastReception(ctx context.Context) (Reception, error) {
-	newest, _, err := readAsApp[[]Reception](ctx, a, "app/hook/deliveries?per_page=1")
+	newest, _, err := get[[]Reception](ctx, a.api(), "app/hook/deliveries?per_page=1")
 	if len(newest) == 0 {
 		return Reception{}, failed("list the App's deliveries", err)
 	}
@@ -106,12 +83,10 @@ func NewPing(ctx context.Context, address string, secret []byte) (*http.Request,
 	if err != nil {
 		return nil, err
 	}
-	mac := hmac.New(sha256.New, secret)
-	mac.Write(body)
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "everyline")
 	request.Header.Set("X-GitHub-Event", "ping")
 	request.Header.Set("X-GitHub-Delivery", rand.Text())
-	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(sign(secret, body)))
 	return request, nil
 }

@@ -22,14 +22,11 @@ type Remark struct {
 
 // Remarks returns a pull request's review comments, oldest first.
 func (c *Client) Remarks(ctx context.Context, number int) ([]Remark, error) {
-	remarks, err := collect(1, func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
-		return c.api(readPulls).PullRequests.ListComments(ctx, c.repo.Owner, c.repo.Name, number, &gh.PullRequestListCommentsOptions{ListOptions: page})
-	}, func(comment *gh.PullRequestComment) Remark {
+	return listReviewComments(ctx, c, number, func(comment *gh.PullRequestComment) Remark {
 		return Remark{
-			ID: CommentID(comment.GetID()), InReplyTo: CommentID(comment.GetInReplyTo()), Author: Login(comment.GetUser().GetLogin()),
+			ID: CommentID(comment.GetID()), InReplyTo: CommentID(comment.GetInReplyTo()), Author: loginOf(comment.GetUser()),
 			Body: comment.GetBody(), URL: comment.GetHTMLURL(), Commit: digest.ObjectID(comment.GetOriginalCommitID()),
 			Path: digest.Path(comment.GetPath()), Side: digest.Side(comment.GetSide()), Line: comment.GetOriginalLine(),
 		}
 	})
-	return remarks, c.failed(err, "list the review comments of #%d", number)
 }

@@ -12,7 +12,7 @@ import (
 
 // Repository is what a task needs to know about a repository.
 type Repository struct {
-	DefaultBranch string
+	DefaultBranch string `json:"default_branch"`
 }
 
 // Commit is a commit's place in history.
@@ -22,32 +22,36 @@ type Commit struct {
 
 // Repository reads the client's repository.
 func (c *Client) Repository(ctx context.Context) (Repository, error) {
-	repo, _, err := c.api(readMetadata).Repositories.Get(ctx, c.repo.Owner, c.repo.Name)
-	return Repository{DefaultBranch: repo.GetDefaultBranch()}, c.failed(err, "read the repository")
+	repo, _, err := get[Repository](ctx, c.api(readMetadata), c.path(""))
+	return repo, c.failed(err, "read the repository")
 }
 
 // CanWrite reports whether the account may push to the repository, by whatever grant. An unknown one may not.
 func (c *Client) CanWrite(ctx context.Context, login Login) (bool, error) {
 	level, err := c.permission(ctx, login)
-	// GitHub reports maintain as write, and triage as read.
-	return level.GetPermission() == "admin" || level.GetPermission() == "write", err
+	return level.Permission == "admin" || level.Permission == "write", err
 }
 
 // CanMaintain reports whether the account has the maintain role or more.
 func (c *Client) CanMaintain(ctx context.Context, login Login) (bool, error) {
 	level, err := c.permission(ctx, login)
-	return level.GetPermission() == "admin" || level.GetUser().GetPermissions()["maintain"], err
+	return level.Permission == "admin" || level.Role == "maintain" || level.User.Permissions.Maintain, err
 }
 
-func (c *Client) permission(ctx context.Context, login Login) (*gh.RepositoryPermissionLevel, error) {
+// grant is an account's access to a repository.
+type grant struct {
+	Permission Access // maintain is reported as write, and triage as read
+	Role       string `json:"role_name"`
+	// User is optional, and alone tells of a custom role that builds on maintain.
+	User struct{ Permissions struct{ Maintain bool } }
+}
+
+func (c *Client) permission(ctx context.Context, login Login) (grant, error) {
 	if login == "" {
-		return nil, nil
+		return grant{}, nil
 	}
-	level, _, err := c.api(readMetadata).Repositories.GetPermissionLevel(ctx, c.repo.Owner, c.repo.Name, url.PathEscape(string(login)))
-	if IsNotFound(err) {
-		return nil, nil
-	}
-	return level, c.failed(err, "read the permission of %s", login)
+	level, _, err := get[grant](ctx, c.api(readMetadata), c.path("/collaborators/%s/permission", url.PathEscape(string(login))))
+	return level, c.failed(unlessGone(err), "read the permission of %s", login)
 }
 
 // Content returns a small file of a commit, and whether there is one.

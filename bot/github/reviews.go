@@ -3,7 +3,6 @@ package github
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	gh "github.com/google/go-github/v62/github"
@@ -138,15 +137,19 @@ func (c *Client) DismissReview(ctx context.Context, number int, id ReviewID, mes
 
 // ReviewComments returns the pull request's line comments and their replies, oldest first.
 func (c *Client) ReviewComments(ctx context.Context, number int) ([]ReviewComment, error) {
+	return listReviewComments(ctx, c, number, reviewCommentOf)
+}
+
+func listReviewComments[T any](ctx context.Context, c *Client, number int, convert func(*gh.PullRequestComment) T) ([]T, error) {
 	comments, err := collect(1, func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
 		return c.api(readPulls).PullRequests.ListComments(ctx, c.repo.Owner, c.repo.Name, number, &gh.PullRequestListCommentsOptions{ListOptions: page})
-	}, reviewCommentOf)
+	}, convert)
 	return comments, c.failed(err, "list the review comments of #%d", number)
 }
 
 // Reply answers in the thread that the comment top began. GitHub refuses while the client has a pending review.
 func (c *Client) Reply(ctx context.Context, number int, top CommentID, body string) (ReviewComment, error) {
-	comment, err := post[gh.PullRequestComment](ctx, c.api(writePulls), fmt.Sprintf("repos/%s/pulls/%d/comments/%d/replies", c.repo, number, top), gh.PullRequestComment{Body: &body})
+	comment, err := post[gh.PullRequestComment](ctx, c.api(writePulls), c.path("/pulls/%d/comments/%d/replies", number, top), &gh.PullRequestComment{Body: &body})
 	return reviewCommentOf(&comment), c.failed(err, "reply to review comment %d", top)
 }
 

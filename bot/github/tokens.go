@@ -15,6 +15,8 @@ import (
 const (
 	renewBefore = 20 * time.Minute // what a token has left, at least, when it is handed out
 	mostTokens  = 1024
+	// replicationTime is how long after minting a token some of GitHub's servers may not know it, or its permissions.
+	replicationTime = 10 * time.Second
 )
 
 type level string
@@ -42,7 +44,7 @@ var (
 	writeContents      = scope{Contents: write}
 	proposePulls       = scope{Contents: write, Pulls: write}
 	readPulls          = scope{Pulls: read}
-	writePulls         = scope{Pulls: write}
+	writePulls         = scope{Contents: read, Pulls: write} // GitHub checks that it may read both branches
 	readConversations  = scope{Issues: read, Pulls: read}
 	writeConversations = scope{Issues: write, Pulls: write}
 	readChecks         = scope{Checks: read}
@@ -58,9 +60,18 @@ type tokenKey struct {
 	scope        scope
 }
 
-type mintedToken struct {
-	Token     string    `json:"token"`
+// token is a credential. One that we did not mint has no times.
+type token struct {
+	Secret    string    `json:"token"`
 	ExpiresAt time.Time `json:"expires_at"`
+	minted    time.Time
+}
+
+// mayLag reports whether err can mean that the token has not yet reached the server that answered.
+func (t token) mayLag(err error) bool {
+	answer := answerTo(err)
+	return time.Since(t.minted) < replicationTime && (answer.Status == http.StatusUnauthorized ||
+		answer.Status == http.StatusForbidden && containsFold(answer.Message, "not accessible by integration"))
 }
 
 // tokenCache holds an App's installation tokens, and mints each once however many calls wait for it.
@@ -68,41 +79,41 @@ type tokenCache struct {
 	minting singleflight.Group
 
 	mu     sync.Mutex
-	tokens map[tokenKey]mintedToken
+	tokens map[tokenKey]token
 }
 
-func (c *tokenCache) get(ctx context.Context, key tokenKey, mint func(context.Context) (mintedToken, error)) (string, error) {
-	if token, ok := c.fresh(key); ok {
-		return token, nil
+func (c *tokenCache) get(ctx context.Context, key tokenKey, mint func(context.Context) (token, error)) (token, error) {
+	if kept, ok := c.fresh(key); ok {
+		return kept, nil
 	}
 	done := c.minting.DoChan(fmt.Sprint(key), func() (any, error) {
-		if token, ok := c.fresh(key); ok {
-			return token, nil
+		if kept, ok := c.fresh(key); ok {
+			return kept, nil
 		}
 		// Others may be waiting too, so the first caller's cancellation must not end it. The time-out does.
 		minted, err := mint(context.WithoutCancel(ctx))
 		if err == nil {
 			c.put(key, minted)
 		}
-		return minted.Token, err
+		return minted, err
 	})
 	select {
 	case result := <-done:
-		return result.Val.(string), result.Err
+		return result.Val.(token), result.Err
 	case <-ctx.Done():
-		return "", ctx.Err()
+		return token{}, ctx.Err()
 	}
 }
 
-func (c *tokenCache) fresh(key tokenKey) (string, bool) {
+func (c *tokenCache) fresh(key tokenKey) (token, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	minted, ok := c.tokens[key]
-	return minted.Token, ok && time.Until(minted.ExpiresAt) > renewBefore
+	kept, ok := c.tokens[key]
+	return kept, ok && time.Until(kept.ExpiresAt) > renewBefore
 }
 
 // put stores a token. In a full cache it takes the place of the one that expires first.
-func (c *tokenCache) put(key tokenKey, minted mintedToken) {
+func (c *tokenCache) put(key tokenKey, minted token) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.tokens[key] = minted
@@ -110,8 +121,8 @@ func (c *tokenCache) put(key tokenKey, minted mintedToken) {
 		return
 	}
 	oldest := key
-	for other, token := range c.tokens {
-		if token.ExpiresAt.Before(c.tokens[oldest].ExpiresAt) {
+	for other, kept := range c.tokens {
+		if kept.ExpiresAt.Before(c.tokens[oldest].ExpiresAt) {
 			oldest = other
 		}
 	}
@@ -120,13 +131,13 @@ func (c *tokenCache) put(key tokenKey, minted mintedToken) {
 
 // discard drops a refused token and the repository's others. What revoked one has revoked them all, and the one
 // that git uses would never be seen to fail here.
-func (c *tokenCache) discard(key tokenKey, token string) {
+func (c *tokenCache) discard(key tokenKey, refused token) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tokens[key].Token != token {
+	if c.tokens[key].Secret != refused.Secret {
 		return
 	}
-	maps.DeleteFunc(c.tokens, func(other tokenKey, _ mintedToken) bool {
+	maps.DeleteFunc(c.tokens, func(other tokenKey, _ token) bool {
 		return other.installation == key.installation && other.repo == key.repo
 	})
 }
@@ -141,17 +152,17 @@ func (s scopedToken) key() tokenKey {
 	return tokenKey{s.client.installation, s.client.repo.Key(), s.scope}
 }
 
-func (s scopedToken) token(ctx context.Context) (string, error) {
+func (s scopedToken) token(ctx context.Context) (token, error) {
 	return s.client.app.tokens.get(ctx, s.key(), s.mint)
 }
 
-func (s scopedToken) discard(token string) bool {
-	s.client.app.tokens.discard(s.key(), token)
+func (s scopedToken) discard(refused token) bool {
+	s.client.app.tokens.discard(s.key(), refused)
 	return true
 }
 
 // mint builds its own request, because go-github's has no field for the merge queue permission.
-func (s scopedToken) mint(ctx context.Context) (mintedToken, error) {
+func (s scopedToken) mint(ctx context.Context) (token, error) {
 	signed := s.client.app.signed
 	signed.limiter, signed.repeatable = s.client.limiter, true
 	request := struct {
@@ -159,8 +170,8 @@ func (s scopedToken) mint(ctx context.Context) (mintedToken, error) {
 		Permissions  scope    `json:"permissions"`
 	}{[]string{s.client.repo.Name}, s.scope}
 	path := fmt.Sprintf("app/installations/%d/access_tokens", s.client.installation)
-	minted, err := post[mintedToken](ctx, signed.client(s.client.endpoints.API), path, request)
-	if err == nil && minted.Token == "" {
+	minted, err := post[token](ctx, signed.client(s.client.endpoints.API), path, &request)
+	if err == nil && minted.Secret == "" {
 		err = errors.New("the answer holds no token")
 	}
 	if err != nil {
@@ -168,7 +179,8 @@ func (s scopedToken) mint(ctx context.Context) (mintedToken, error) {
 		if answerTo(err).Status == http.StatusUnprocessableEntity {
 			doing += " (the installation must cover the repository and have accepted the App's permissions)"
 		}
-		return mintedToken{}, tokenError{failed(doing, err)}
+		return token{}, tokenError{failed(doing, err)}
 	}
+	minted.minted = time.Now()
 	return minted, nil
 }

@@ -21,11 +21,19 @@ const (
 	largestAnswer = 64 << 20
 )
 
+// network holds the connections to GitHub. Without pings, one that a proxy or a firewall has silently dropped would
+// go on taking every request until TCP gives up, many minutes later.
+var network = func() *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.MaxIdleConnsPerHost, t.HTTP2 = mostInFlight, &http.HTTP2Config{SendPingTimeout: 15 * time.Second}
+	return t
+}()
+
 // An Option changes how an [App] or a [Client] sends requests.
 type Option func(*timing)
 
-// WithBackoff sets the longest pause before a read is retried, which is also the spacing of writes after a
-// secondary rate limit. The default is a second.
+// WithBackoff sets the longest pause before a read is retried. It also spaces writes after a secondary rate limit,
+// and scales the waits for a new token to take effect. The default is a second.
 func WithBackoff(d time.Duration) Option { return func(t *timing) { t.backoff = d } }
 
 // WithTimeout sets how long one request may take, its answer included. The default is 30 seconds.
@@ -49,16 +57,16 @@ func (t timing) pause(retry int) time.Duration {
 
 // credential supplies the token of a request.
 type credential interface {
-	// token returns the empty string if the request needs none.
-	token(ctx context.Context) (string, error)
+	// token returns an empty secret if the request needs none.
+	token(ctx context.Context) (token, error)
 	// discard drops a token that GitHub refused, and reports whether another can be had.
-	discard(token string) bool
+	discard(refused token) bool
 }
 
 type fixedToken string
 
-func (t fixedToken) token(context.Context) (string, error) { return string(t), nil }
-func (fixedToken) discard(string) bool                     { return false }
+func (t fixedToken) token(context.Context) (token, error) { return token{Secret: string(t)}, nil }
+func (fixedToken) discard(token) bool                     { return false }
 
 // transport carries every request. It authenticates, waits, retries, and turns each failure into one of this
 // package's errors, so go-github only ever sees a success or a redirect.
@@ -100,7 +108,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if request.Method != http.MethodGet && !t.repeatable {
 		repeatable, spacing = false, t.backoff
 	}
-	retries, limits, renewed := 0, 0, false
+	retries, limits, lags, renewed := 0, 0, 0, false
 	for {
 		if err := t.limiter.wait(ctx, spacing); err != nil {
 			return nil, err
@@ -109,20 +117,25 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		response, err := t.send(request, token)
+		response, err := t.send(request, token.Secret)
+		var pause time.Duration
 		_, limited := errors.AsType[*RateLimitError](err)
 		switch {
 		case limited && limits < mostRetries:
 			limits++
 		case answerTo(err).Status == http.StatusUnauthorized && !renewed && t.credential.discard(token):
 			renewed = true
+		case token.mayLag(err) && lags < mostRetries:
+			lags++
+			pause = time.Duration(lags) * t.backoff
 		case repeatable && IsTransient(err) && retries < mostRetries:
 			retries++
-			if err := sleep(ctx, t.pause(retries)); err != nil {
-				return nil, err
-			}
+			pause = t.pause(retries)
 		default:
 			return response, err
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
+	"everyline/digest"
 )
 
 // scripted returns a client of a server that answers as the stand-in never would.
@@ -69,6 +70,7 @@ func TestLongRateLimitsHoldTheInstallation(t *testing.T) {
 		"primary":          standin.QuotaSpent(time.Hour),
 		"secondary":        standin.RateLimit(time.Hour),
 		"with no end, 403": standin.Fail(403, "You have exceeded a secondary rate limit"),
+		"with no end, 422": standin.Fail(422, "Validation Failed: was submitted too quickly"),
 		"with no end, 429": standin.Fail(429, "Too Many Requests"),
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -95,8 +97,9 @@ func TestLongRateLimitsHoldTheInstallation(t *testing.T) {
 
 func TestAForbiddenCallIsNoRateLimit(t *testing.T) {
 	f := newFixture(t)
-	f.fault("/pulls/1", 1, standin.Fail(403, "Resource not accessible by integration"))
+	f.fault("/pulls/1", 100, standin.Fail(403, "Resource not accessible by integration"))
 	equal(t, "status", status(errOf(f.client.Pull(t.Context(), 1))), 403)
+	f.server.Intercept(nil)
 	must(f.client.Pull(t.Context(), 1))
 }
 
@@ -149,5 +152,42 @@ func TestEmptyAnswers(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), "commit id") {
 			t.Errorf("got %v, want a missing commit id", err)
 		}
+	}
+}
+
+func TestFieldsThatWeDoNotUseCannotFailACall(t *testing.T) {
+	const repository = `{"full_name": "example/project", "default_branch": "main", "custom_properties": {"teams": ["a", "b"], "audited": true}}`
+	commit := strings.Repeat("a", 40)
+	side := fmt.Sprintf(`{"ref": "fix", "sha": %q, "repo": %s}`, commit, repository)
+	pull := fmt.Sprintf(`{"number": 1, "body": null, "user": null, "labels": ["bug"], "head": %s, "base": %s}`, side, side)
+	client := scripted(t, func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/repos/example/project":
+			fmt.Fprint(w, repository)
+		case r.URL.RawQuery != "":
+			fmt.Fprint(w, "["+pull+"]")
+		default:
+			fmt.Fprint(w, pull)
+		}
+	})
+	want := github.Pull{Number: 1, Head: digest.ObjectID(commit), Base: digest.ObjectID(commit), BaseRef: "fix", Branch: "fix"}
+	equal(t, "repository", must(client.Repository(t.Context())).DefaultBranch, "main")
+	equal(t, "issue", must(client.Issue(t.Context(), 1)), github.Issue{Number: 1})
+	equal(t, "pull", must(client.Pull(t.Context(), 1)), want)
+	equal(t, "listed", must(client.OpenPullsAt(t.Context(), want.Head)), []github.Pull{want})
+	equal(t, "opened", must(client.OpenPull(t.Context(), github.Proposal{})), want)
+	noError(t, client.SetBody(t.Context(), 1, "text"))
+}
+
+func TestCanMaintain(t *testing.T) {
+	for answer, want := range map[string]bool{
+		`{"permission": "write", "role_name": "maintain", "user": null}`:                                 true,
+		`{"permission": "write", "role_name": "releaser", "user": {"permissions": {"maintain": true}}}`:  true,
+		`{"permission": "write", "role_name": "releaser", "user": {"permissions": {"maintain": false}}}`: false,
+		`{"permission": "admin", "role_name": "admin", "user": {}}`:                                      true,
+		`{"permission": "write", "role_name": "write", "user": {}}`:                                      false,
+	} {
+		client := scripted(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, answer) })
+		equal(t, answer, must(client.CanMaintain(t.Context(), "someone")), want)
 	}
 }

@@ -68,10 +68,14 @@ func verifiedBody(r *http.Request, secret []byte) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrPayload, err)
 	}
-	mac := hmac.New(sha256.New, secret)
-	mac.Write(body)
-	if !hmac.Equal(mac.Sum(nil), signature) {
+	if !hmac.Equal(sign(secret, body), signature) {
 		return nil, ErrSignature
 	}
 	return body, nil
+}
+
+func sign(secret, body []byte) []byte {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write(body)
+	return mac.Sum(nil)
 }
