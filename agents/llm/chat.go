@@ -21,7 +21,7 @@ func (chatProtocol) send(ctx context.Context, sdk *openai.Client, config Config,
 	return err
 }
 
-func (chatProtocol) conversation(system string, messages []Message) object {
+func (chatProtocol) conversation(system string, messages []Message, known quirks) object {
 	items := make([]json.RawMessage, 0, len(messages)+1)
 	if system != "" {
 		items = append(items, textItem(openai.ChatMessageRoleSystem, system).encode())
@@ -30,21 +30,31 @@ func (chatProtocol) conversation(system string, messages []Message) object {
 		if message.Native != nil {
 			items = append(items, message.Native.Items...)
 		} else {
-			items = append(items, chatItem(message))
+			items = append(items, chatItem(message, known))
 		}
 	}
 	return object{"messages": array(items)}
 }
 
-func chatItem(message Message) json.RawMessage {
+// noSignature is what Gemini takes in place of the signature of a call that it did not make.
+const noSignature = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+func chatItem(message Message, known quirks) json.RawMessage {
 	item := textItem(message.Role, message.Text)
 	if message.Role == ToolResult {
 		item["tool_call_id"] = quote(message.CallID)
 	}
+	if message.Role == Assistant && known.has(needsReasoning) {
+		item["reasoning_content"] = quote(noText)
+	}
 	var calls []json.RawMessage
-	for _, call := range message.Calls {
+	for i, call := range message.Calls {
 		function := object{"name": quote(call.Name), "arguments": quote(call.Arguments)}
-		calls = append(calls, object{"id": quote(call.ID), "type": quote("function"), "function": function.encode()}.encode())
+		entry := object{"id": quote(call.ID), "type": quote("function"), "function": function.encode()}
+		if i == 0 && known.has(needsSignature) {
+			entry["extra_content"] = json.RawMessage(noSignature)
+		}
+		calls = append(calls, entry.encode())
 	}
 	if len(calls) > 0 {
 		item["tool_calls"] = array(calls)

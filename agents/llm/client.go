@@ -17,7 +17,8 @@ type Client struct {
 	protocol protocol
 	limiter  *limiter
 
-	shortenedTo atomic.Int64 // the size of the last prompt that the server was seen to shorten
+	quirks      atomic.Uint32 // those of the model, as far as they are known
+	shortenedTo atomic.Int64  // the size of the last prompt that the server was seen to shorten
 }
 
 // New checks the settings, without any I/O. An error names the variable to set.
@@ -71,9 +72,15 @@ func (c *Client) Complete(ctx context.Context, request Request) (Reply, error) {
 	var spent Usage
 	turn := claim{owner: request.Owner, tokens: request.Estimate()}
 	retries := retrier{backoff: c.config.Backoff, patience: c.config.Patience}
-	for {
-		reply, asked, err := c.attempt(ctx, request, turn)
+	for known := quirks(0); ; {
+		known |= quirks(c.quirks.Load())
+		reply, asked, err := c.attempt(ctx, request, known, turn)
 		spent = spent.Add(reply.Usage)
+		if learnt := quirksOf(err) &^ known; learnt != 0 {
+			c.quirks.Or(uint32(learnt & ofTheModel))
+			known, turn.retry = known|learnt, true
+			continue
+		}
 		if err == nil {
 			err = c.checkWhole(request, reply.Message.Native.PromptTokens)
 		}
@@ -97,12 +104,12 @@ func (c *Client) Complete(ctx context.Context, request Request) (Reply, error) {
 }
 
 // attempt makes one paced request. It also returns the wait that the server asked for, if any.
-func (c *Client) attempt(ctx context.Context, request Request, turn claim) (Reply, time.Duration, error) {
+func (c *Client) attempt(ctx context.Context, request Request, known quirks, turn claim) (Reply, time.Duration, error) {
 	slot, err := c.limiter.acquire(ctx, turn)
 	if err != nil {
 		return Reply{}, 0, err
 	}
-	reply, header, err := c.exchange(ctx, request)
+	reply, header, err := c.exchange(ctx, request, known)
 	if err == nil {
 		reply.account(request, turn.tokens)
 	}

@@ -7,6 +7,7 @@
 //     Responses requests ask the provider not to store them.
 //   - A reply can always be appended to its conversation. Reasoning and signatures go back as they came; cut-off
 //     calls, missing ids, empty messages and unanswered calls are repaired on the way out.
+//   - A model that refuses a request for what it wants of reasoning and signatures is sent it again as it wants.
 //   - A reply to a prompt that the server demonstrably shortened is never returned: the call fails with
 //     [ErrShortened]. The evidence is the server's own token count, so a small loss can pass unnoticed.
 //   - Requests stay within the concurrency and the tokens a minute, obey Retry-After together, and take turns

@@ -21,7 +21,7 @@ type protocol interface {
 	// send has the SDK check, build and send a request, complete but for the conversation.
 	send(ctx context.Context, sdk *openai.Client, config Config, tools []Tool) error
 	// conversation returns the request fields that carry well-formed messages.
-	conversation(system string, messages []Message) object
+	conversation(system string, messages []Message, known quirks) object
 	// read returns a response's reply, and the items that stand for it in later requests, if they can be sent
 	// back. It fails with errNoMessage or an errorBody.
 	read(body object) (Reply, []json.RawMessage, error)
@@ -88,10 +88,10 @@ func (t *tap) Do(request *http.Request) (*http.Response, error) {
 
 // exchange makes one HTTP request. The reply's usage holds only what the server reported, and is set beside an
 // error too. The header is nil if there was no response.
-func (c *Client) exchange(ctx context.Context, request Request) (Reply, http.Header, error) {
+func (c *Client) exchange(ctx context.Context, request Request, known quirks) (Reply, http.Header, error) {
 	timed, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	wire := &tap{client: c.config.HTTP, fields: c.fields(request)}
+	wire := &tap{client: c.config.HTTP, fields: c.fields(request, known)}
 	settings := openai.DefaultConfig(c.config.Key)
 	settings.BaseURL, settings.HTTPClient = c.endpoint.String(), wire
 	err := c.protocol.send(timed, openai.NewClientWithConfig(settings), c.config, request.Tools)
@@ -114,8 +114,8 @@ func (c *Client) exchange(ctx context.Context, request Request) (Reply, http.Hea
 }
 
 // fields returns the part of a request that the SDK cannot carry.
-func (c *Client) fields(request Request) object {
-	fields := c.protocol.conversation(request.System, wellFormed(request.Messages, c.source))
+func (c *Client) fields(request Request, known quirks) object {
+	fields := c.protocol.conversation(request.System, wellFormed(request.Messages, c.source), known)
 	if temperature := c.config.Temperature; temperature != nil {
 		fields["temperature"] = strconv.AppendFloat(nil, *temperature, 'f', -1, 64)
 	}
@@ -161,6 +161,8 @@ func refusedBySDK(err error) error {
 
 // receive reads a response.
 func (c *Client) receive(status int, data []byte) (Reply, error) {
+	// A server can cut a character in half, and then refuse the request that brings that half back.
+	data = bytes.ToValidUTF8(data, []byte("\uFFFD"))
 	var body object
 	if status >= http.StatusMultipleChoices || json.Unmarshal(data, &body) != nil {
 		return Reply{}, c.classify(status, data)

@@ -55,17 +55,15 @@ func textOf(value json.RawMessage) string {
 	if json.Unmarshal(value, &text) == nil {
 		return text
 	}
-	var parts []object
-	if json.Unmarshal(value, &parts) != nil {
-		return ""
-	}
+	var parts []struct{ Type, Text, Refusal string }
+	_ = json.Unmarshal(value, &parts) // a part of another shape stays empty, and the rest are read
 	var joined strings.Builder
 	for _, part := range parts {
-		switch textOf(part["type"]) {
+		switch part.Type {
 		case "text", "output_text", "":
-			joined.WriteString(textOf(part["text"]))
+			joined.WriteString(part.Text)
 		case "refusal":
-			joined.WriteString(textOf(part["refusal"]))
+			joined.WriteString(part.Refusal)
 		}
 	}
 	return joined.String()

@@ -11,11 +11,7 @@ import (
 type responsesProtocol struct{}
 
 func (responsesProtocol) send(ctx context.Context, sdk *openai.Client, config Config, tools []Tool) error {
-	request := openai.CreateResponseRequest{
-		Model:   config.Model,
-		Store:   new(false),
-		Include: []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent},
-	}
+	request := openai.CreateResponseRequest{Model: config.Model, Store: new(false)}
 	if config.Reasoning != "" {
 		request.Reasoning = &openai.ResponseReasoning{Effort: config.Reasoning}
 	}
@@ -28,12 +24,18 @@ func (responsesProtocol) send(ctx context.Context, sdk *openai.Client, config Co
 	return err
 }
 
-func (responsesProtocol) conversation(system string, messages []Message) object {
+func (responsesProtocol) conversation(system string, messages []Message, known quirks) object {
 	items := make([]json.RawMessage, 0, len(messages))
 	for _, message := range messages {
+		if known.has(staleReasoning) {
+			message.Native = nil
+		}
 		items = append(items, responseItems(message)...)
 	}
 	fields := object{"input": array(items)}
+	if !known.has(noEncryption) {
+		fields["include"] = array([]json.RawMessage{quote(string(openai.ResponseIncludeReasoningEncryptedContent))})
+	}
 	if system != "" {
 		fields["instructions"] = quote(system)
 	}

@@ -40,27 +40,39 @@ type wireUsage struct {
 	CacheWrite    int                                `json:"cache_creation_input_tokens"`
 }
 
+// count returns the largest of the figures that one request could have. The others are passed over like missing
+// ones, so that no sum overflows.
+func count(figures ...int) (largest int) {
+	const mostTokens = 100_000_000
+	for _, figure := range figures {
+		if figure <= mostTokens {
+			largest = max(largest, figure)
+		}
+	}
+	return largest
+}
+
 // usage returns the counts with cached tokens inside Input and reasoning inside Output, however the server
 // keeps them.
 func (w wireUsage) usage() Usage {
-	input, output := max(0, w.PromptTokens, w.InputTokens), max(0, w.CompletionTokens, w.OutputTokens)
-	cached, reasoning := max(0, w.InputDetails.CachedTokens), max(0, w.OutputDetails.ReasoningTokens)
+	input, output, total := count(w.PromptTokens, w.InputTokens), count(w.CompletionTokens, w.OutputTokens), count(w.TotalTokens)
+	cached, reasoning := count(w.InputDetails.CachedTokens), count(w.OutputDetails.ReasoningTokens)
 	if details := w.PromptTokensDetails; details != nil {
-		cached = max(cached, details.CachedTokens)
+		cached = count(cached, details.CachedTokens)
 	}
 	if details := w.CompletionTokensDetails; details != nil {
-		reasoning = max(reasoning, details.ReasoningTokens)
+		reasoning = count(reasoning, details.ReasoningTokens)
 	}
 
-	read := cmp.Or(cached, max(0, w.CacheRead))
-	cache := read + max(0, w.CacheWrite)
+	read := cmp.Or(cached, count(w.CacheRead))
+	cache := read + count(w.CacheWrite)
 	// The cache is counted apart if it cannot be inside the input, if the total says so, or if only
 	// Anthropic's fields report it.
-	if cache > input || w.TotalTokens == input+cache+output || cached == 0 && w.CacheRead > 0 {
+	if cache > input || total == input+cache+output || cached == 0 && read > 0 {
 		input += cache
 	}
 	if input > 0 {
-		output = max(output, w.TotalTokens-input) // some servers show reasoning only in the total
+		output = max(output, total-input) // some servers show reasoning only in the total
 	}
 	return Usage{Input: int64(input), Cached: int64(read), Output: int64(max(output, reasoning)), Reasoning: int64(reasoning)}
 }
