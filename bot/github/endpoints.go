@@ -38,7 +38,7 @@ func (e Endpoints) Resolve() (Endpoints, error) {
 	default:
 		e.API = apiOfServer(cmp.Or(e.Server, "https://github.com"))
 	}
-	e.GraphQL = cmp.Or(e.GraphQL, strings.TrimSuffix(e.API, "/v3")+"/graphql")
+	e.GraphQL = cmp.Or(e.GraphQL, graphQLOfAPI(e.API))
 	e.Server = cmp.Or(e.Server, serverOfAPI(e.API))
 	return e, nil
 }
@@ -72,11 +72,16 @@ func apiOfServer(server string) string {
 
 func apiOfGraphQL(graphQL string) string {
 	scheme, host, path := split(graphQL)
-	path = strings.TrimSuffix(path, "/graphql")
+	path = strings.TrimRight(strings.TrimSuffix(path, "/graphql"), "/")
 	if strings.HasSuffix(path, "/api") {
 		path += "/v3"
 	}
 	return scheme + "://" + host + path
+}
+
+func graphQLOfAPI(api string) string {
+	scheme, host, path := split(api)
+	return scheme + "://" + host + strings.TrimSuffix(path, "/v3") + "/graphql"
 }
 
 func serverOfAPI(api string) string {
@@ -85,7 +90,7 @@ func serverOfAPI(api string) string {
 		return scheme + "://" + parent
 	}
 	if prefix, ok := strings.CutSuffix(path, "/api/v3"); ok {
-		return scheme + "://" + host + prefix
+		return scheme + "://" + host + strings.TrimRight(prefix, "/")
 	}
 	return scheme + "://" + host
 }

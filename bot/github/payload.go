@@ -106,7 +106,7 @@ func ParseEvent(event Event, body []byte) (Delivery, error) {
 }
 
 func (p *payload) issue(d *Delivery) error {
-	if p.Issue == nil {
+	if p.Issue == nil || p.Issue.Number <= 0 {
 		return errors.New("no issue")
 	}
 	d.Number, d.OnPull = p.Issue.Number, p.Issue.PullRequest != nil
@@ -132,7 +132,7 @@ func (p *payload) comment(d *Delivery) error {
 }
 
 func (p *payload) pull(d *Delivery) error {
-	if p.Pull == nil {
+	if p.Pull == nil || p.Pull.Number <= 0 {
 		return errors.New("no pull request")
 	}
 	d.Number, d.OnPull = p.Pull.Number, true

@@ -54,7 +54,7 @@ func TestParseWebhook(t *testing.T) {
 		"no GUID":            {signed("ping", "{}", secret, "X-GitHub-Delivery", ""), github.ErrPayload},
 		"no repository":      {signed("issues", `{"issue": {"number": 1}}`, secret), github.ErrPayload},
 		"bad repository":     {signed("issues", `{"issue": {}, "repository": {"full_name": "a/.."}}`, secret), github.ErrPayload},
-		"no comment":         {signed("issue_comment", `{"issue": {}, `+repository+`}`, secret), github.ErrPayload},
+		"no comment":         {signed("issue_comment", `{"issue": {"number": 1}, `+repository+`}`, secret), github.ErrPayload},
 		"bad commit":         {signed("check_run", `{"check_run": {"head_sha": "--all"}, `+repository+`}`, secret), github.ErrPayload},
 	} {
 		if _, err := github.ParseWebhook(test.request, []byte(secret)); !errors.Is(err, test.want) {

@@ -37,15 +37,23 @@ func (f File) read() (text string, variables Variables, err error) {
 	if err != nil {
 		return "", nil, err
 	}
+	if text, variables, err = parse(data); err != nil {
+		err = fmt.Errorf("%s: %w", f, err)
+	}
+	return text, variables, err
+}
+
+// parse returns a file's text, as UTF-8 with line feeds, and its variables.
+func parse(data []byte) (text string, variables Variables, err error) {
 	if text, _, err = transform.String(unicode.BOMOverride(transform.Nop), string(data)); err == nil {
 		text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
 		variables, err = envparse.Parse(strings.NewReader(text))
 	}
 	if err != nil {
-		return "", nil, fmt.Errorf(`%s: %w; write one NAME=value to a line, and a key's line ends as \n`, f, err)
+		return "", nil, fmt.Errorf(`%w; write one NAME=value to a line, and a key's line ends as \n`, err)
 	}
 	if found := bareHash.FindStringSubmatch(text); found != nil {
-		return "", nil, fmt.Errorf("%s: the value of %s holds a #, which would start a comment; put the value in quotes", f, found[1])
+		return "", nil, fmt.Errorf("the value of %s holds a #, which would start a comment; put the value in quotes", found[1])
 	}
 	return text, variables, nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"path"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -68,7 +69,7 @@ func publicURL(typed string, e github.Endpoints) (string, error) {
 	}
 	u, err := url.Parse(WithScheme(typed))
 	if err == nil {
-		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimSuffix(strings.TrimRight(u.Path, "/"), github.WebhookPath)
+		u.Host, u.Path = strings.ToLower(u.Host), strings.TrimRight(strings.TrimSuffix(path.Clean("/"+u.Path), github.WebhookPath), "/")
 	}
 	if err != nil || u.Hostname() == "" || !addressPattern.MatchString(u.String()) {
 		// The value is left out because it may hold a password.
