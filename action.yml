@@ -31,12 +31,12 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         echo "hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 shasum -a 256 | shasum -a 256 | cut -c1-32)" >> "$GITHUB_OUTPUT"
     - id: cache
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: ${{ runner.temp }}/everyline-bin
         key: everyline-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/setup-go@v5
+      uses: actions/setup-go@v6
       with:
         go-version: "1.26"
         cache: false
@@ -57,5 +57,9 @@ runs:
         REDIS_URL: ${{ inputs.redis-url }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
         EVERYLINE_DATA_DIR: ${{ runner.temp }}/everyline-data
+      # A run that is cancelled signals only this shell, and the program needs to hear of it to end its check.
       # Status 1 is a request for changes. The check everyline/review carries that, and can be passed again.
-      run: '"$RUNNER_TEMP/everyline-bin/everyline" action || [ $? = 1 ]'
+      run: |
+        trap 'kill -TERM $!; wait $!' INT TERM
+        "$RUNNER_TEMP/everyline-bin/everyline" action &
+        wait $! || [ $? = 1 ]

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -119,6 +122,42 @@ func TestTheWorkflowFitsTheAction(t *testing.T) {
 	}
 	if len(steps[0].With) > 0 {
 		t.Errorf("the Action has no inputs %v", steps[0].With)
+	}
+}
+
+func TestEventsThatOnlyFillTheCacheCallForNothing(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, nil, buggy)
+	repo := s.onGitHub()
+	for _, event := range []github.Event{"push", "workflow_dispatch"} {
+		payload := `{"repository": {"full_name": "example/project", "created_at": 1557933565}, "sender": {"login": "maintainer"}}`
+		contains(t, s.job(repo, exitDone)(standin.Delivery{Event: event, Payload: []byte(payload)}, nil).stderr, "calls for nothing")
+	}
+}
+
+func TestTheActionsShellPassesOnStatusesAndSignals(t *testing.T) {
+	t.Parallel()
+	var action struct {
+		Runs struct{ Steps []struct{ Run string } }
+	}
+	definition, _ := os.ReadFile("../../action.yml")
+	if err := yaml.Unmarshal(definition, &action); err != nil {
+		t.Fatal(err)
+	}
+	temp := t.TempDir()
+	if err := errors.Join(os.Mkdir(temp+"/everyline-bin", 0o700), os.Symlink("/bin/sh", temp+"/everyline-bin/everyline")); err != nil {
+		t.Fatal(err)
+	}
+	const cancelled = `trap 'echo wound up; exit 3' TERM; kill -TERM $PPID; for i in $(seq 100); do sleep 0.1; done`
+	for program, want := range map[string]string{"exit 0": "true ", "exit 1": "true ", "exit 3": "false ", cancelled: "false wound up\n"} {
+		if err := os.WriteFile(temp+"/action", []byte(program), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		step := exec.CommandContext(t.Context(), "bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", action.Runs.Steps[len(action.Runs.Steps)-1].Run)
+		step.Dir, step.Env = temp, append(os.Environ(), "RUNNER_TEMP="+temp)
+		if out, err := step.Output(); fmt.Sprintf("%t %s", err == nil, out) != want {
+			t.Errorf("%s: got %q and %v, want %q", program, out, err, want)
+		}
 	}
 }
 
