@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -60,10 +61,20 @@ func BenchmarkDigest(b *testing.B) {
 	}
 }
 
+// BenchmarkFixedCommands times those that have no input to grow.
+func BenchmarkFixedCommands(b *testing.B) {
+	program()
+	s := newSite(b, tiny)
+	s.serve(b)
+	s.time(b, "version", "version")
+	s.time(b, "completion", "complete", "--", "runs", "li")
+	s.time(b, "doctor", "doctor", "--skip", "webhook,model,context")
+	s.time(b, "demo", "demo")
+}
+
 func BenchmarkReadingCommands(b *testing.B) {
 	eachSize(b, func(b *testing.B, s size) {
 		u := newUser(b, s.repository(b), startModel(b, s))
-		u.time(b, "version", "version")
 		u.time(b, "preview", "review", "--preview")
 		u.time(b, "review", "review", "--fresh")
 		u.time(b, "review uncommitted", "review", "--fresh", "--uncommitted")
@@ -108,5 +119,9 @@ func BenchmarkCodingCommands(b *testing.B) {
 			untimed(b, func() { u.Git("checkout", "--quiet", ".") })
 		})
 		u.time(b, "replay", "runs", "replay", first.Task)
+		var compared struct{ B result }
+		check(json.Unmarshal(u.run(b, "runs", "replay", first.Task, "--json"), &compared))
+		u.time(b, "promote", "runs", "promote", compared.B.Task)
+		u.time(b, "merge", "runs", "merge", first.Task, compared.B.Task)
 	})
 }

@@ -2,6 +2,8 @@ package bench
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"everyline/bot/github/standin"
@@ -45,10 +47,36 @@ func BenchmarkTriggers(b *testing.B) {
 		must(s.repo.Enqueue(reviewed))
 		time("merge queue", task.KindQueue, same, func(number int) { must(s.repo.MergeGroupEvent(number, standin.Maintainer)) })
 
+		time("re-run", task.KindReview, same, func(number int) {
+			pull, _ := s.repo.Pull(number)
+			must(s.repo.Rerun(s.repo.Checks(pull.Head)[0].ID, standin.Maintainer))
+		})
+
 		sandboxtest.Require(b)
 		newIssue := func() int { return s.repo.OpenIssue("Mark the files", "All of them.", standin.Author) }
 		label := func(number int) { must(s.repo.Label(number, standin.Maintainer, "agent:coding")) }
 		s.await(b, 1, task.KindCode, func() { label(newIssue()) })
 		time("coding", task.KindCode, newIssue, label)
+		proposed := func() int {
+			issue := newIssue()
+			s.await(b, 1, task.KindCode, func() { label(issue) })
+			return issue + 1
+		}
+		time("rework", task.KindCode, proposed, comment("agent:coding Once more."))
+	})
+}
+
+// BenchmarkAction times a review on a runner that has nothing yet, so it includes the clone.
+func BenchmarkAction(b *testing.B) {
+	eachSize(b, func(b *testing.B, size size) {
+		s, event := newSite(b, size), filepath.Join(b.TempDir(), "event.json")
+		check(os.WriteFile(event, must(s.repo.Comment(s.openPull("change", ""), standin.Maintainer, "agent:review")).Payload, 0o600))
+		job := s.with("GITHUB_EVENT_NAME=issue_comment", "GITHUB_EVENT_PATH="+event, "GITHUB_TOKEN="+s.repo.ActionsToken())
+		for b.Loop() {
+			job.with("EVERYLINE_DATA_DIR="+b.TempDir()).run(b, "action")
+		}
+		if len(s.repo.Reviews(1)) == 0 {
+			b.Error("no review was posted")
+		}
 	})
 }
