@@ -136,15 +136,14 @@ func (a *accounting) tour(ctx context.Context, d Draft) ([]report.Step, error) {
 		step := report.Step{Title: a.prose(written.Title), Explanation: a.prose(written.Explanation)}
 		if f, changed := a.File(a.Path(written.Path)); !changed {
 			a.fault(fmt.Sprintf("The tour names %q, which the change does not touch.", Clip(written.Path, 200)))
-		} else {
-			step.Place, a.named[f.Path] = wholeFile(f), true
+		} else if step.Place, a.named[f.Path] = wholeFile(f), true; written.Line != 0 {
 			lines, err := a.Lines(ctx, f.Path, step.Side)
 			if err != nil {
 				return nil, err
 			}
 			if 0 < written.Line && written.Line <= len(lines) {
 				step.Line, step.EndLine = written.Line, min(max(written.EndLine, written.Line), len(lines))
-			} else if written.Line != 0 {
+			} else {
 				a.fault(fmt.Sprintf("The tour names line %d of %s, which has %s.", written.Line, f.Path, digest.Count(len(lines), "line")))
 			}
 		}

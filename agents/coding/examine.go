@@ -158,8 +158,8 @@ func (p *Project) runRequired(ctx context.Context, r *Result) (err error) {
 
 func (p *Project) record(command string, result ran, on snapshot.Candidate) Check {
 	check := Check{
-		Check:    report.Check{Command: p.Secrets.Hide(command), Passed: result.passed()},
-		Required: slices.Contains(p.Settings.Coding.Checks, command), Tree: on.Target(), Environment: p.setup.Environment.ID(),
+		Check: report.Check{Command: p.Secrets.Hide(command), Passed: result.passed(), Required: slices.Contains(p.Settings.Coding.Checks, command)},
+		Tree:  on.Target(), Environment: p.setup.Environment.ID(),
 	}
 	if !check.Passed {
 		tail := &ends{half: checkOutput / 2}

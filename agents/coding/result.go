@@ -66,7 +66,6 @@ type Change struct {
 // Check is a command's result, which belongs to one tree and one environment.
 type Check struct {
 	report.Check
-	Required    bool            `json:"required,omitempty"` // by coding.checks
 	Tree        digest.ObjectID `json:"tree"`
 	Environment string          `json:"environment"`
 	Output      string          `json:"output,omitempty"` // of one that failed

@@ -42,4 +42,6 @@ type Check struct {
 	Command string `json:"command"`
 	Passed  bool   `json:"passed"`
 	Stale   bool   `json:"stale"` // the files changed after it ran
+	// Required says that coding.checks names it. The agent chose the others.
+	Required bool `json:"required,omitempty"`
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
-	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -72,13 +72,33 @@ func Dispose(ctx context.Context, repo Repo, rng digest.Range, files []digest.Fi
 		return Change{}, err
 	}
 	change.Parts = make([]Part, len(toRead))
+	var loaded tally
 	for i, f := range toRead {
-		change.Parts[i] = Part{File: f, Hunks: patches[i]}
-		if f.Binary || movedIntoRisk(f) {
-			group.Go(func() error { return change.Parts[i].loadAsText(ctx, repo, contents) })
+		part := &change.Parts[i]
+		if *part = (Part{File: f, Hunks: patches[i]}); f.Binary || movedIntoRisk(f) {
+			group.Go(func() error {
+				if err := part.loadAsText(ctx, repo, contents); err != nil {
+					return fmt.Errorf("%s: %w", f.Path, err)
+				}
+				return loaded.add(part.Hunks)
+			})
 		}
 	}
 	return change, group.Wait()
+}
+
+// tally holds the diffs that are made here to the limits of git's own.
+type tally struct{ bytes, lines atomic.Int64 }
+
+func (t *tally) add(patch digest.Patch) error {
+	for _, hunk := range patch {
+		for _, line := range hunk.Lines {
+			if t.bytes.Add(int64(len(line.Text))) > digest.MostBytes || t.lines.Add(1) > digest.MostLines {
+				return digest.TooLarge("the files that are shown whole are too large to read")
+			}
+		}
+	}
+	return nil
 }
 
 // excluded needs both paths of a rename, so that moving a file cannot take it out of sight.
@@ -122,7 +142,7 @@ func fromTo(f digest.File, show func(digest.Version) string) string {
 }
 
 func isLockfile(f digest.File) bool {
-	return slices.Contains(digest.PathRisks(f.Path), digest.RiskLockfile) && slices.Contains(digest.PathRisks(f.PathAt(digest.Old)), digest.RiskLockfile)
+	return digest.IsLockfile(f.Path) && digest.IsLockfile(f.PathAt(digest.Old))
 }
 
 func bulkyLockfile(f digest.File) bool {

@@ -1,6 +1,7 @@
 package units
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -116,6 +117,14 @@ func TestAFileThatTheListingDidNotExplainIsNotSummarized(t *testing.T) {
 	if change, err := Dispose(t.Context(), r.Open(), rng, digest.Distill("1\t0\ta.go\n", "").Files, excludeVendor{}); err == nil {
 		t.Errorf("no lines were loaded, and yet: %+v", change.Files)
 	}
+}
+
+func TestFilesShownWholeCountTowardsTheLimits(t *testing.T) {
+	var loaded tally
+	half := digest.Patch{{Lines: []digest.Line{{Text: strings.Repeat("x", digest.MostBytes/2)}}}}
+	equal(t, "at the limit", errors.Join(loaded.add(half), loaded.add(half)), nil)
+	refusal, _ := errors.AsType[*digest.Refusal](loaded.add(half))
+	equal(t, "past it", refusal != nil && refusal.Cause == digest.CauseLimit, true)
 }
 
 func TestHosts(t *testing.T) {

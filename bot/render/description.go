@@ -126,7 +126,10 @@ func CheckResult(c report.Check) string {
 		result = "passed"
 	}
 	if c.Stale {
-		return "stale; it " + result + " before the last edit"
+		result = "stale; it " + result + " before the last edit"
+	}
+	if c.Required {
+		result += " (required)"
 	}
 	return result
 }

@@ -91,7 +91,9 @@ func (c reviewCommand) preview(p *process, s settings, order task.Order, err err
 	if _, mistake := errors.AsType[*policy.SettingsError](err); mistake {
 		return usageError{err}
 	}
-	if err != nil {
+	if refusal, refused := errors.AsType[*digest.Refusal](err); refused {
+		plan.Refusal = refusal
+	} else if err != nil {
 		plan.Refusal = &digest.Refusal{Cause: digest.CauseFailed, Message: err.Error()}
 	}
 	if c.JSON {

@@ -44,10 +44,7 @@ var roleRules = []roleRule{
 		"build.gradle.kts", "libs.versions.toml", "mix.exs", "pubspec.yaml", "podfile", "package.swift", "*.csproj", "packages.config",
 		"conanfile.*", "vcpkg.json", "flake.nix", "module.bazel", ".gitmodules",
 	}},
-	{role: Generated, folders: []string{"dist", "generated", "__generated__"}, names: []string{
-		"*.min.js", "*.min.css", "*.js.map", "*.css.map", "*.pb.go", "*.pb.cc", "*.pb.h", "*_pb2.py", "*_pb2_grpc.py", "*_pb.js",
-		"*.gen.*", "*_gen.go", "*.generated.*", "*_generated.*", "zz_generated*", "*.g.dart", "*.designer.cs",
-	}},
+	{role: Generated, folders: []string{"dist", "generated", "__generated__"}, names: digest.GeneratedNames()},
 	{role: Tests, folders: []string{"test", "tests", "__tests__", "spec", "e2e"}, names: []string{
 		"*_test.*", "test_*.py", "conftest.py", "*.test.*", "*.spec.*", "*_spec.rb", "*.snap", "*.golden",
 	}},
