@@ -244,6 +244,26 @@ func TestAnUnsoundArchiveIsRefusedWhole(t *testing.T) {
 	}
 }
 
+// FuzzImportBytes mutates an archive as it is stored. Damage is refused as that, and leaves nothing.
+func FuzzImportBytes(f *testing.F) {
+	source := openLedger(f, "sqlite", ledger.Options{})
+	_, data := export(f, source, plant(f, source, "words"), ledger.Export{Hide: whole.Hide})
+	f.Add(data)
+	f.Add(slices.Concat(data, data))
+	f.Add(compress(strings.Repeat("[", 1<<21)).Bytes())
+	l := openLedger(f, "sqlite", ledger.Options{})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		archive, err := l.Import(t.Context(), bytes.NewReader(data), 1<<20)
+		if err != nil && !errors.Is(err, ledger.ErrArchive) && !errors.Is(err, ledger.ErrTooLarge) && !errors.Is(err, ledger.ErrVersion) {
+			t.Fatal(err)
+		}
+		check(l.Remove(t.Context(), archive.Tasks...))
+		if left := must(l.List(t.Context(), ledger.Filter{})); len(left) > 0 {
+			t.Fatalf("after the error %v: %+v", err, left)
+		}
+	})
+}
+
 // FuzzImport mutates an archive beneath its compression and its sum. Whatever is imported must verify and export.
 func FuzzImport(f *testing.F) {
 	source := openLedger(f, "sqlite", ledger.Options{})

@@ -15,7 +15,7 @@ import (
 // randomTrees holds a run tree to a model of it, through random forks, crashes,
 // lease races, marks and sweeps. The seeds are fixed.
 func randomTrees(t *testing.T, open Open) {
-	const seeds, length = 6, 70
+	const seeds, length = 6, 90
 	seen := map[string]bool{}
 	for seed := range uint64(seeds) {
 		s := newSite(t, open)
@@ -34,7 +34,10 @@ func randomTrees(t *testing.T, open Open) {
 		}
 		s.verified(f.processes[0])
 	}
-	for _, want := range []string{"rework", "retry", "continue", "merge", "promote", "replay", "counterfactual", "race", "inherited receipt", "approval"} {
+	for _, want := range []string{
+		"rework", "retry", "continue", "handoff", "revision", "merge", "promote", "replay", "counterfactual", "recovery",
+		"race", "inherited receipt", "inherited doubt", "approval", "lapsed approval", "invalid parent", "crash in flight",
+	} {
 		if !seen[want] {
 			t.Errorf("the seeds never reach: %s", want)
 		}
@@ -59,9 +62,14 @@ type branch struct {
 	holder       process
 	live         bool
 	done, barred bool
+	invalid      bool
+	parent       *branch // the first
 	written      []string
 	spent        ledger.Tokens
 }
+
+// tainted reports whether a live child would descend from an invalid branch, with only fixtures between.
+func (b *branch) tainted() bool { return b.invalid || !b.live && b.parent.tainted() }
 
 func pick[T any](f *forest, from []T) T { return from[f.random.IntN(len(from))] }
 
@@ -78,35 +86,44 @@ func (f *forest) hasHolder() bool {
 }
 
 // race has two new tasks fork at once, and keeps those that do.
-func (f *forest) race(world ledger.World, fork ledger.Fork) {
+func (f *forest) race(world ledger.World, fork ledger.Fork, parent *branch) {
 	rivals, want := []*branch{f.sprout(world), f.sprout(world)}, 2
-	if world == ledger.Live {
-		if want = 1; f.hasHolder() {
-			want = 0
-		}
+	refusal := ledger.ErrAuthority
+	switch {
+	case world != ledger.Live:
+	case parent.tainted() || fork.Edge == ledger.Merge && f.branches[0].invalid:
+		want, refusal, f.seen["invalid parent"] = 0, ledger.ErrInvalid, true
+	case f.hasHolder():
+		want = 0
+	default:
+		want = 1
 	}
 	f.together(len(rivals), func(i int) error {
 		_, err := rivals[i].run.Fork(f.ctx, fork)
-		return unless(err, ledger.ErrAuthority)
+		return unless(err, refusal)
 	})
 	for _, b := range rivals {
 		if b.run.Task().Branch == nil {
 			f.finish(b.run)
 			continue
 		}
-		f.branches, f.seen[string(fork.Edge)] = append(f.branches, b), true
+		f.branches, b.parent = append(f.branches, b), parent
 		want--
 	}
 	f.equal("forks too few", want, 0)
 }
 
 func (f *forest) forkLive(parent *branch) {
-	fork := forkOf(pick(f, []ledger.Edge{ledger.Rework, ledger.Continue, ledger.Retry, ledger.Merge}), nil, parent.run)
+	fork := forkOf(pick(f, []ledger.Edge{ledger.Rework, ledger.Continue, ledger.Retry, ledger.Handoff, ledger.Revision, ledger.Merge}), nil, parent.run)
 	switch root := f.branches[0]; {
 	case !parent.live:
 		fork.Edge = ledger.Promote
 	case fork.Edge == ledger.Retry:
 		fork.Parents[0] = f.history(parent.holder, parent.run).Unsent()
+	case fork.Edge == ledger.Handoff:
+		fork.Change = func(in *ledger.Inputs) { in.Model += "'" }
+	case fork.Edge == ledger.Revision:
+		fork.Change = func(in *ledger.Inputs) { in.Goal += "'" }
 	case fork.Edge == ledger.Merge && parent == root:
 		return
 	case fork.Edge == ledger.Merge:
@@ -115,7 +132,7 @@ func (f *forest) forkLive(parent *branch) {
 	if fork.Edge == ledger.Continue && f.random.IntN(2) == 0 {
 		fork.Change = f.edit
 	}
-	f.race(ledger.Live, fork)
+	f.race(ledger.Live, fork, parent)
 }
 
 func (f *forest) edit(in *ledger.Inputs) { in.Workspace = fmt.Sprint(f.keys.Add(1)) }
@@ -126,8 +143,7 @@ func (f *forest) perform(b *branch) {
 	o.sendErr = pick(f, []error{errNetwork, errNetwork, errRejected, nil})
 	o.dropped = o.sendErr != nil && f.random.IntN(2) == 0
 	existed, sends := o.exists, o.sends
-	effect := o.effect(ledger.Key(fmt.Sprint("effect-", n)))
-	effect.Shared = true
+	effect := o.sharedEffect(n)
 	_, err := ledger.Perform(f.ctx, b.run, effect)
 	switch {
 	case !b.live:
@@ -143,6 +159,29 @@ func (f *forest) perform(b *branch) {
 		f.sent[n], sends = true, sends+1
 	}
 	f.equal("sends", o.sends, sends)
+}
+
+// crashInFlight ends a holder's lease between an attempt and its answer.
+func (f *forest) crashInFlight(b *branch) {
+	n := f.random.IntN(len(f.services))
+	o := &f.services[n]
+	if !b.live || b.barred || o.exists {
+		return
+	}
+	o.sendErr, o.dropped, o.duringSend = errNetwork, f.random.IntN(2) == 0, func() { f.expire(b.holder, b.run) }
+	_, err := ledger.Perform(f.ctx, b.run, o.sharedEffect(n))
+	f.is(err, ledger.ErrLeaseLost)
+	o.duringSend, f.sent[n], f.seen["crash in flight"] = nil, true, true
+	f.reclaim(b)
+	f.equal("what the recovery is unsure of", slices.Contains(b.run.Current().Unresolved, effectKey(n)), true)
+}
+
+func effectKey(n int) ledger.Key { return ledger.Key(fmt.Sprint("effect-", n)) }
+
+func (o *outside) sharedEffect(n int) ledger.Effect[string] {
+	effect := o.effect(effectKey(n))
+	effect.Shared = true
+	return effect
 }
 
 // reclaim has every process try for a task whose lease has ended. One gets it.
@@ -182,7 +221,7 @@ var moves = []struct {
 		f.forkLive(parent)
 	}},
 	{"experiment", false, func(f *forest, parent *branch) {
-		f.race(ledger.Fixture, pick(f, []ledger.Fork{forkOf(ledger.Replay, nil, parent.run), forkOf(ledger.Counterfactual, f.edit, parent.run)}))
+		f.race(ledger.Fixture, pick(f, []ledger.Fork{forkOf(ledger.Replay, nil, parent.run), forkOf(ledger.Counterfactual, f.edit, parent.run)}), parent)
 	}},
 	{"finish", true, (*forest).end},
 	{"perform", true, (*forest).perform},
@@ -210,13 +249,19 @@ var moves = []struct {
 		f.expire(b.holder, b.run)
 		f.reclaim(b)
 	}},
+	{"crash in flight", true, (*forest).crashInFlight},
+	{"approve other bytes", true, func(f *forest, b *branch) {
+		_, err := b.run.Checkpoint(f.ctx, ledger.Continue, "", func(in *ledger.Inputs) { in.Approval = ledger.Approval{By: "eve", Workspace: "other"} })
+		f.is(err, ledger.ErrCrossing)
+	}},
 	{"defer", true, func(f *forest, b *branch) {
 		f.ok(b.run.Defer(f.ctx, time.Now(), "shutdown"))
 		f.reclaim(b)
 	}},
-	{"supersede", false, func(f *forest, b *branch) {
-		f.mark(pick(f, f.processes), b.run, ledger.Superseded)
-		b.barred = true
+	{"set aside", false, func(f *forest, b *branch) {
+		as := pick(f, []ledger.Standing{ledger.Superseded, ledger.Abandoned, ledger.Invalid})
+		f.mark(pick(f, f.processes), b.run, as)
+		b.barred, b.invalid = true, b.invalid || as == ledger.Invalid
 	}},
 	{"act as an earlier holder", false, func(f *forest, _ *branch) {
 		if len(f.stale) > 0 {
@@ -239,11 +284,12 @@ func (f *forest) left(b *branch) ledger.Tokens {
 	return b.run.Task().Budget - b.spent
 }
 
+// check holds the tree to its six properties.
 func (f *forest) check() {
 	tree, err := pick(f, f.processes).Tree(f.ctx, pick(f, f.branches).run.Task().ID)
 	f.ok(err)
 	f.equal("tasks", len(tree), len(f.branches))
-	holders := 0
+	holders, approved := 0, map[ledger.CheckpointID]bool{}
 	for _, b := range f.branches {
 		h, _ := tree.Task(b.run.Task().ID)
 		f.equal("what was written to the branch", f.notes(h.Events), b.written)
@@ -253,21 +299,42 @@ func (f *forest) check() {
 		}
 		if b.live && !h.Task.Status.Ended() {
 			holders++
+			f.checkKnowledge(b)
 		}
 		for _, c := range h.Checkpoints {
-			if c.Approval.By != "" {
-				f.seen["approval"] = true
-				f.equal("approved bytes", c.Approval.Workspace, c.Workspace)
-				f.equal("an approval crosses "+string(c.Edge), slices.Contains([]ledger.Edge{ledger.Rework, ledger.Merge, ledger.Promote}, c.Edge), false)
-			}
+			f.checkApproval(c, approved)
 		}
 	}
 	f.equal("several live holders", holders > 1, false)
 	for n, o := range f.services {
-		states := slices.DeleteFunc(tree.Effects(), func(e ledger.EffectState) bool { return e.Key != ledger.Key(fmt.Sprint("effect-", n)) })
+		states := slices.DeleteFunc(tree.Effects(), func(e ledger.EffectState) bool { return e.Key != effectKey(n) })
 		f.equal("the effect is on the tree's ledger, once", len(states) == 1, f.sent[n])
 		if f.sent[n] {
 			f.equal("attempts, and whether it is denied", []any{states[0].Attempts, o.exists && states[0].State == ledger.Rejected}, []any{o.sends, false})
 		}
 	}
+}
+
+// checkKnowledge requires the live holder to know of all that any branch has sent.
+func (f *forest) checkKnowledge(b *branch) {
+	for n, o := range f.services {
+		state, known := b.run.Effect(effectKey(n))
+		f.equal("what the holder knows of an effect", []any{known, state.Attempts}, []any{f.sent[n], o.sends})
+		if state.State == ledger.Unknown && state.Task != b.run.Task().ID {
+			f.seen["inherited doubt"] = true
+		}
+	}
+}
+
+// checkApproval takes checkpoints parents first, and notes in approved which have an approval.
+func (f *forest) checkApproval(c ledger.Checkpoint, approved map[ledger.CheckpointID]bool) {
+	f.seen[string(c.Edge)] = true
+	if approved[c.ID] = c.Approval.By != ""; !approved[c.ID] {
+		f.seen["lapsed approval"] = f.seen["lapsed approval"] || len(c.Parents) > 0 && approved[c.Parents[0]]
+		return
+	}
+	f.seen["approval"] = true
+	f.equal("approved bytes", c.Approval.Workspace, c.Workspace)
+	carries := []ledger.Edge{ledger.Continue, ledger.Recovery, ledger.Retry, ledger.Handoff}
+	f.equal("an approval may cross "+string(c.Edge), slices.Contains(carries, c.Edge), true)
 }
