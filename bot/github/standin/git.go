@@ -1,7 +1,6 @@
 package standin
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -147,14 +146,7 @@ func (s *Server) serveGit(w http.ResponseWriter, r *http.Request) {
 		refusal.send(w)
 		return
 	}
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		refuse(http.StatusBadRequest, err.Error()).send(w)
-		return
-	}
-	// CGI takes no chunked body, which is how git sends a large one.
 	request := r.Clone(r.Context())
-	request.Body, request.ContentLength, request.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 	request.URL.Path = service
 	result := newAnswer(http.StatusOK)
 	backend := cgi.Handler{

@@ -86,11 +86,7 @@ func (s *Server) newRoutes() *http.ServeMux {
 // api authenticates a request and runs its handler.
 func (s *Server) api(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
-			refuse(http.StatusBadRequest, err.Error()).send(w)
-			return
-		}
+		body, _ := io.ReadAll(r.Body) // it is in memory
 		defer s.lock()()
 		_, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 		caller := s.identify(token)

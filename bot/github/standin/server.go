@@ -3,15 +3,17 @@
 //
 // It promises to be strict where GitHub is: it verifies the App's JWT, holds each token to its repository and
 // permissions, paginates, takes counts and patches from git, and refuses what GitHub refuses, in GitHub's words.
-// [Faults] and [Server.Intercept] make it misbehave in the ways that GitHub is known to.
+// [Faults], [Server.Intercept] and [Server.Tap] make it misbehave in the ways that GitHub is known to.
 //
 // Methods that return a [Delivery] send a signed webhook, and return once it has been answered. No other method
 // sends one, and neither does a call to the API. Snapshots are copies. Everything is safe for concurrent use.
 package standin
 
 import (
+	"bytes"
 	"crypto/rand"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os/exec"
@@ -63,6 +65,7 @@ type Server struct {
 	webhook       string
 	attempts      []attempt // of webhooks, oldest first
 	intercept     func(string) Fault
+	taps          map[string]func(string) Fault // by name, and by the tokens minted through them
 	calls         []string
 	lastID        int64
 }
@@ -94,6 +97,7 @@ func Start(dir string) (*Server, error) {
 		repos:         map[string]*Repo{},
 		installations: map[string]github.InstallationID{},
 		tokens:        map[string]*identity{},
+		taps:          map[string]func(string) Fault{},
 		tokenLifetime: time.Hour,
 		registration:  newRegistration(),
 		lastID:        1 << 32, // as on GitHub, ids do not fit 32 bits
@@ -137,6 +141,16 @@ func (s *Server) newID() int64 {
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.serving.RLock()
 	defer s.serving.RUnlock()
+	// A request that has arrived whole takes effect, however long it is held up and even if its client has gone.
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		refuse(http.StatusBadRequest, err.Error()).send(w)
+		return
+	}
+	// Git sends a large body in chunks, which CGI does not take.
+	r = r.Clone(r.Context())
+	r.Body, r.ContentLength, r.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
+	tap := s.untap(r)
 	path := strings.TrimPrefix(r.URL.Path, restPrefix)
 	if path == graphQLPath {
 		path = "/graphql"
@@ -148,13 +162,18 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	unlock()
 
 	var fault Fault
-	if intercept != nil {
+	if tap != nil {
+		fault = tap(name)
+	} else if intercept != nil {
 		fault = intercept(name)
 	}
 	result := newAnswer(http.StatusOK)
 	if !fault.prevents {
 		s.routes.ServeHTTP(result, r)
 		s.complete(r, result)
+	}
+	if tap != nil && strings.HasSuffix(path, "/access_tokens") {
+		s.tapToken(tap, result)
 	}
 	if fault.after != nil {
 		fault.after()
