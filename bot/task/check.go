@@ -13,7 +13,11 @@ import (
 	"everyline/ledger"
 )
 
-const checkName = "everyline/review"
+const (
+	checkName = "everyline/review"
+	// duplicateName is given to a run that was created twice, as a run cannot be deleted.
+	duplicateName = "everyline/duplicate"
+)
 
 // checkRun is a run of our check, as it was last written.
 type checkRun struct {
@@ -103,8 +107,11 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 			return err
 		}
 		before = slices.Clone(runs)
-		err := w.write(ctx, ledger.Key(fmt.Sprintf("%s/%d", key, run.ID)), "update check", s.Title,
-			func(ctx context.Context) error { return w.github.UpdateCheck(ctx, run.ID, check) })
+		err := w.write(ctx, ledger.Key(fmt.Sprintf("%s/%d", key, run.ID)), "update check", s.Title, func(ctx context.Context) error {
+			return overwrite(ctx, w.job, fmt.Sprintf("check/%s/%d", w.host(), run.ID), check, func(ctx context.Context, check github.Check, _ *github.Check) error {
+				return w.github.UpdateCheck(ctx, run.ID, check)
+			})
+		})
 		if err == nil {
 			runs[i].Conclusion, runs[i].Title = s.Conclusion, s.Title
 		} else if w.optional(err) != nil {
@@ -120,20 +127,27 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 func (w *postingWorld) createCheck(ctx context.Context, check github.Check) (checkRun, error) {
 	// The pull request's number rides along, as the events of a fork's checks do not name it.
 	check.ExternalID = fmt.Sprintf("%d/%s", w.number, w.id())
-	return perform(ctx, w.job, ledger.Effect[checkRun]{
+	return create(ctx, w.job, ledger.Effect[checkRun]{
 		Key: ledger.Key("check/" + check.Head), Kind: "create check", Detail: check.Title,
 		Send: func(ctx context.Context) (checkRun, error) {
 			id, err := w.github.CreateCheck(ctx, check)
 			return checkRun{id, w.id(), check.Conclusion, check.Title}, err
 		},
-		Find: func(ctx context.Context) (checkRun, bool, error) {
+	}, copies[checkRun]{
+		list: func(ctx context.Context) (own []checkRun, err error) {
 			runs, err := w.github.Checks(ctx, check.Head, checkName)
-			for _, run := range runs {
+			for _, run := range slices.Backward(runs) {
 				if run.Ours && run.ExternalID == check.ExternalID {
-					return checkRun{run.ID, w.id(), run.Conclusion, run.Title}, true, nil
+					own = append(own, checkRun{run.ID, w.id(), run.Conclusion, run.Title})
 				}
 			}
-			return checkRun{}, false, err
+			return own, err
+		},
+		id: func(run checkRun) int64 { return int64(run.ID) },
+		remove: func(ctx context.Context, run checkRun) error {
+			return w.github.UpdateCheck(ctx, run.ID, github.Check{
+				Name: duplicateName, Conclusion: github.Cancelled, Title: "Created twice", Summary: "The run that counts is " + checkName + ".",
+			})
 		},
 	})
 }

@@ -47,7 +47,7 @@ func (e *Engine) inCheckout(ctx context.Context, kind ledger.Kind, in ledger.Wor
 			result, err = do(ctx, j, project, abandon)
 		}
 		if result.Task, result.World, result.Refusal = j.id(), in, refusalOf(err); result.Refusal != nil {
-			return refusedOutcome(result.Refusal), nil //nolint:nilerr // the refusal stands for it
+			return j.refuse(ctx, result.Refusal), nil //nolint:nilerr // the refusal stands for it
 		}
 		if result.Applied {
 			return Done, err

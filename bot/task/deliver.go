@@ -46,11 +46,9 @@ func (w *postingWorld) deliver(ctx context.Context, c Candidate, abandon *digest
 		return "", err
 	}
 	defer project.Base.Close()
-	id := string(c.Task) // so that a later try takes up the same branch
 	d := delivery{
 		postingWorld: w, Candidate: c, project: project, remote: gitrepo.Remote{URL: w.Endpoints.Remote(w.github.Repo()), Token: w.github.PushToken},
-		branch: cmp.Or(a.Branch, fmt.Sprintf("%s%d-%s", BranchPrefix, a.Issue, id[len(id)-6:])),
-		title:  cmp.Or(render.Title(c.Description.Title), render.Title(a.Title), "Change the code"),
+		branch: c.branchName(), title: cmp.Or(render.Title(c.Description.Title), render.Title(a.Title), "Change the code"),
 	}
 	if a.Branch != "" {
 		d.from = a.Base
@@ -75,6 +73,37 @@ func (w *postingWorld) deliver(ctx context.Context, c Candidate, abandon *digest
 		return "", err
 	}
 	return url, deliveries.Publish(ctx, w.run, w.branchKey(d.branch), delivered{commit, d.facts, description.Validation.Checks, c.Failing()})
+}
+
+// branchName is the same for every try at delivering a candidate.
+func (c Candidate) branchName() string {
+	return cmp.Or(c.Assignment.Branch, fmt.Sprintf("%s%d-%s", BranchPrefix, c.Assignment.Issue, c.Task[len(c.Task)-6:]))
+}
+
+func pushKey(c Candidate) ledger.Key { return ledger.Key("push/" + c.ID) }
+
+// pullEffect is the opening of a branch's pull request, but for its Send.
+func (w *postingWorld) pullEffect(branch string) ledger.Effect[string] {
+	return ledger.Effect[string]{
+		Key: ledger.Key("pull/" + branch), Shared: true, Kind: "pull request", Detail: branch,
+		Find: func(ctx context.Context) (string, bool, error) {
+			pull, found, err := w.github.PullFrom(ctx, branch)
+			return pull.URL, found, err
+		},
+	}
+}
+
+// arrived returns the pull request that a delivery got a candidate into before it failed, if it did. It needs no disk.
+func (w *postingWorld) arrived(ctx context.Context, c Candidate) (string, error) {
+	if push, _ := w.run.Effect(pushKey(c)); push.State != ledger.Confirmed {
+		return "", nil
+	}
+	if c.Assignment.Pull != 0 {
+		pull, err := w.github.Pull(ctx, c.Assignment.Pull)
+		return pull.URL, err
+	}
+	url, _, err := ledger.Reconcile(ctx, w.run, w.pullEffect(c.branchName()))
+	return url, err
 }
 
 // delivered is what a branch of ours holds that a description written from its diff alone would not show.
@@ -114,12 +143,14 @@ func (d delivery) approved() bool {
 
 // push puts a commit of exactly the candidate's tree on the branch. It never forces.
 func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.ObjectID, error) {
-	key := ledger.Key("push/" + d.ID)
-	if _, begun := d.run.Effect(key); !begun && !d.approved() {
-		return "", errUnapproved
-	}
-	if tip, err := d.pushedBefore(ctx); tip != "" || err != nil {
-		return tip, err
+	key := pushKey(d.Candidate)
+	if _, begun := d.run.Effect(key); !begun {
+		if !d.approved() {
+			return "", errUnapproved
+		}
+		if tip, err := d.pushedBefore(ctx); tip != "" || err != nil {
+			return tip, err
+		}
 	}
 	commit, err := d.commit(ctx)
 	if err != nil {
@@ -158,7 +189,7 @@ func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.Obj
 // pushedBefore returns the tip of a new branch that another task pushed for this candidate, and could open no pull
 // request from.
 func (d delivery) pushedBefore(ctx context.Context) (digest.ObjectID, error) {
-	if _, begun := d.run.Effect(ledger.Key("push/" + d.ID)); begun || d.from != "" || d.Task == d.id() {
+	if d.from != "" || d.Task == d.id() {
 		return "", nil
 	}
 	tip, err := d.remote.Tip(ctx, d.branch)
@@ -253,27 +284,22 @@ func (d delivery) open(ctx context.Context, description report.Description) (str
 	body := render.Body{Before: fmt.Sprintf("Closes #%d. Asked for by @%s.", a.Issue, a.Asker)}
 	text, _ := d.page(description.Range).Description(description, body.Room(), d.facts...)
 	proposal := github.Proposal{Branch: d.branch, Base: a.Into, Title: d.title, Draft: d.Failing(), Body: body.With(render.Block(d.hide(text), description.Range))}
-	find := func(ctx context.Context) (string, bool, error) {
-		pull, found, err := d.github.PullFrom(ctx, d.branch)
-		return pull.URL, found, err
+	effect := d.pullEffect(d.branch)
+	effect.Send = func(ctx context.Context) (string, error) {
+		pull, err := d.github.OpenPull(ctx, proposal)
+		if github.Refused(err, "already exists") {
+			if url, found, err := effect.Find(ctx); found || err != nil {
+				return url, err
+			}
+		}
+		if failure, ok := errors.AsType[*github.Error](err); ok && failure.Rejected() {
+			err = unsent{&digest.Refusal{
+				Cause: digest.CauseFailed, Message: "GitHub refused to open the pull request", Remedy: "The change is on the branch " + d.branch + ".", Output: failure.Message,
+			}}
+		}
+		return pull.URL, err
 	}
-	return perform(ctx, d.job, ledger.Effect[string]{
-		Key: ledger.Key("pull/" + d.branch), Shared: true, Kind: "pull request", Detail: d.branch, Find: find,
-		Send: func(ctx context.Context) (string, error) {
-			pull, err := d.github.OpenPull(ctx, proposal)
-			if github.Refused(err, "already exists") {
-				if url, found, _ := find(ctx); found {
-					return url, nil
-				}
-			}
-			if failure, ok := errors.AsType[*github.Error](err); ok && failure.Rejected() {
-				err = unsent{&digest.Refusal{
-					Cause: digest.CauseFailed, Message: "GitHub refused to open the pull request", Remedy: "The change is on the branch " + d.branch + ".", Output: failure.Message,
-				}}
-			}
-			return pull.URL, err
-		},
-	})
+	return perform(ctx, d.job, effect)
 }
 
 // update brings our pull request's description and draft state in line with the push.

@@ -145,7 +145,7 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 		return pull, w.hide(text), err
 	}
 	_, err := perform(ctx, w.job, ledger.Effect[none]{
-		Key: ledger.Key("description/" + d.Range.String()), Kind: "description", Detail: d.Range.String(),
+		Key: descriptionKey(d.Range), Kind: "description", Detail: d.Range.String(),
 		Find: func(ctx context.Context) (none, bool, error) {
 			pull, text, err := draw(ctx)
 			return none{}, render.ParseBody(pull.Body).Inside() == text, err
@@ -158,7 +158,7 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 					err = wanted(ctx, pull)
 				}
 				if err == nil && (body.Block == "" || !body.Edited() || body.Inside() == kept) {
-					return none{}, w.github.SetBody(ctx, w.number, body.With(render.Block(text, d.Range)))
+					return none{}, overwrite(ctx, w.job, "body/"+w.scope(), body.With(render.Block(text, d.Range)), w.setBody)
 				}
 				if kept = body.Inside(); err == nil {
 					err = w.keepEdit(ctx, kept)
@@ -172,11 +172,30 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 	return err
 }
 
-// unsent marks the error of an effect that was never sent.
-type unsent struct{ error }
+func descriptionKey(rng digest.Range) ledger.Key { return ledger.Key("description/" + rng.String()) }
 
-func (unsent) Rejected() bool  { return true }
-func (u unsent) Unwrap() error { return u.error }
+// descriptionWritten reports whether the task has got a description into the body.
+func (w *postingWorld) descriptionWritten(ctx context.Context) (bool, error) {
+	t, _, err := last(Targets, w.run.Events())
+	if err != nil {
+		return false, err
+	}
+	_, written, err := ledger.Reconcile(ctx, w.run, ledger.Effect[none]{Key: descriptionKey(t.Range), Find: func(ctx context.Context) (none, bool, error) {
+		pull, err := w.current(ctx)
+		return none{}, render.ParseBody(pull.Body).Describes(t.Range), err
+	}})
+	return written, err
+}
+
+// setBody is for overwrite. A repair leaves the body alone unless it still is the stale one.
+func (w *postingWorld) setBody(ctx context.Context, body string, stale *string) error {
+	if stale != nil {
+		if pull, err := w.current(ctx); err != nil || pull.Body != *stale {
+			return err
+		}
+	}
+	return w.github.SetBody(ctx, w.number, body)
+}
 
 // keepEdit saves a block that a person edited, before the description that was asked for takes its place.
 func (w *postingWorld) keepEdit(ctx context.Context, text string) error {

@@ -112,7 +112,7 @@ func (e *Engine) carry(ctx context.Context, spec ledger.Spec, o Order, try attem
 	w := j.worldOf(o)
 	outcome, err := try(leased, j, w, nil)
 	for {
-		at, whose, limited := rateLimit(err)
+		at, whose, limited := j.rateLimit(err)
 		if !limited {
 			break
 		}
@@ -124,7 +124,7 @@ func (e *Engine) carry(ctx context.Context, spec ledger.Spec, o Order, try attem
 		outcome, err = try(leased, j, w, nil)
 	}
 	if err != nil {
-		refusal := giveUp(j.id(), err)
+		refusal := j.giveUp(err)
 		refusal.Remedy = "The error is printed above."
 		outcome, _ = try(leased, j, w, refusal)
 	}
@@ -183,7 +183,7 @@ func (e *Engine) Describe(ctx context.Context, o Order) (result Described, err e
 			})
 		}
 		if result = (Described{Task: j.id(), Refusal: refusalOf(err), Usage: j.usage()}); result.Refusal != nil {
-			return refusedOutcome(result.Refusal), nil //nolint:nilerr // the refusal stands for it
+			return j.refuse(ctx, result.Refusal), nil //nolint:nilerr // the refusal stands for it
 		}
 		if err == nil {
 			text, _ := w.page(description.Range).Description(description, render.Body{}.Room())

@@ -2,6 +2,7 @@ package task
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,21 +19,26 @@ const sendTries = 3
 // none is the receipt of an effect that has nothing to remember.
 type none struct{}
 
+// unsent marks the error of an effect that was never sent.
+type unsent struct{ error }
+
+func (unsent) Rejected() bool  { return true }
+func (u unsent) Unwrap() error { return u.error }
+
 // perform makes a write to GitHub once. After an unknown outcome it pauses, and looks before it sends again.
 func perform[T any](ctx context.Context, j *job, effect ledger.Effect[T]) (T, error) {
-	// Neither a stop nor a shutdown cuts a request off: it could still arrive, after the writes that wind the task up.
+	// Nothing cuts a request off: it could still arrive, after the writes that wind the task up or repair it.
 	send := effect.Send
-	effect.Send = func(ctx context.Context) (T, error) {
-		leased, release := until(context.WithoutCancel(ctx), j.run.Lost(), ledger.ErrLeaseLost)
-		defer release()
-		return send(leased)
-	}
+	effect.Send = func(ctx context.Context) (T, error) { return send(context.WithoutCancel(ctx)) }
 	for try := 1; ; try++ {
 		receipt, err := ledger.Perform(ctx, j.run, effect)
+		if !errors.Is(err, ledger.ErrLeaseLost) {
+			j.repair = nil
+		}
 		if !github.IsTransient(err) || try == sendTries {
 			return receipt, err
 		}
-		if err := sleep(ctx, j.Backoff<<(try-1)); err != nil {
+		if err := sleep(ctx, j.pause(try-1)); err != nil {
 			return receipt, err
 		}
 	}
@@ -97,11 +103,11 @@ func (b board) create(ctx context.Context, body string) (posted, error) {
 	return posted{reply.ID, reply.URL}, err
 }
 
-func (b board) remove(ctx context.Context, id github.CommentID) error {
+func (b board) remove(ctx context.Context, comment posted) error {
 	if b.thread == 0 {
-		return b.client.DeleteComment(ctx, id)
+		return b.client.DeleteComment(ctx, comment.ID)
 	}
-	return b.client.DeleteReviewComment(ctx, id)
+	return b.client.DeleteReviewComment(ctx, comment.ID)
 }
 
 // comment posts a text once, in as many comments as it needs.
@@ -132,42 +138,28 @@ func (w *postingWorld) notice(ctx context.Context, text string) error {
 }
 
 // marked returns the comments that carry a marker, if it was we who wrote them.
-func (b board) marked(ctx context.Context, kind markdown.Kind, value string) ([]github.Comment, error) {
+func (b board) marked(ctx context.Context, kind markdown.Kind, value string) ([]posted, error) {
 	self, err := b.client.Self(ctx)
 	if err != nil {
 		return nil, err
 	}
 	comments, err := b.list(ctx)
-	return slices.DeleteFunc(comments, func(c github.Comment) bool {
-		return !c.Author.Equal(self) || !slices.Contains(markdown.Markers(c.Body, kind), value)
-	}), err
+	var found []posted
+	for _, c := range comments {
+		if c.Author.Equal(self) && slices.Contains(markdown.Markers(c.Body, kind), value) {
+			found = append(found, posted{c.ID, c.URL})
+		}
+	}
+	return found, err
 }
 
 func (j *job) commentPart(ctx context.Context, b board, key ledger.Key, text string) (posted, error) {
-	copies := func(ctx context.Context) ([]github.Comment, error) {
-		return b.marked(ctx, render.EffectMarker, j.markOf(key))
-	}
-	kept, err := perform(ctx, j, ledger.Effect[posted]{
+	return create(ctx, j, ledger.Effect[posted]{
 		Key: key, Kind: "comment", Detail: github.PullRef{Repo: b.client.Repo(), Number: b.number}.String(),
 		Send: func(ctx context.Context) (posted, error) { return b.create(ctx, j.mark(text, key)) },
-		Find: func(ctx context.Context) (posted, bool, error) {
-			found, err := copies(ctx)
-			if len(found) == 0 {
-				return posted{}, false, err
-			}
-			return posted{found[0].ID, found[0].URL}, true, err
-		},
+	}, copies[posted]{
+		list:   func(ctx context.Context) ([]posted, error) { return b.marked(ctx, render.EffectMarker, j.markOf(key)) },
+		id:     func(c posted) int64 { return int64(c.ID) },
+		remove: b.remove,
 	})
-	if state, _ := j.run.Effect(key); err != nil || state.Attempts < 2 {
-		return kept, err
-	}
-	// An attempt that was given up for lost may have arrived after all.
-	found, err := copies(ctx)
-	for _, c := range found {
-		if err == nil && c.ID != kept.ID {
-			err = j.write(ctx, ledger.Key(fmt.Sprintf("%s/duplicate/%d", key, c.ID)), "delete comment", c.URL,
-				func(ctx context.Context) error { return b.remove(ctx, c.ID) })
-		}
-	}
-	return kept, err
 }

@@ -73,6 +73,8 @@ type job struct {
 	log     *slog.Logger
 	warned  sync.Map     // the model errors that were logged
 	refused digest.Cause // why the latest attempt was refused, if it was
+	// repair undoes the latest write to GitHub if it came too late. It is nil once that is known not to be so.
+	repair func(context.Context) error
 }
 
 func (e *Engine) newJob(life context.Context, run *ledger.Run) (*job, error) {
@@ -116,6 +118,11 @@ func until(ctx context.Context, signal <-chan struct{}, cause error) (context.Co
 		}()
 	}
 	return ctx, func() { cancel(nil) }
+}
+
+// pause returns the wait after that many failures.
+func (e *Engine) pause(failures int) time.Duration {
+	return min(e.Backoff<<min(failures, 20), longestBackoff)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -12,17 +12,17 @@ import (
 	"everyline/ledger"
 )
 
-var errLagging = errors.New("GitHub still shows the head from before the push")
+var errLagging = errors.New("GitHub does not show yet what its webhook told of")
 
 // followChange keeps the checks true after a pull request came, went or moved, and starts what the repository
 // asks for.
 func (w *postingWorld) followChange(ctx context.Context) (ledger.Outcome, error) {
-	if w.request.Before != "" {
-		// Whatever follows would be done for the old head.
-		if pull, err := w.current(ctx); err != nil {
-			return Failed, err
-		} else if pull.Head == w.request.Before {
+	if w.request.Before != "" || w.request.Opened {
+		// GitHub reads from replicas. Whatever follows would be done for the old head, or not at all.
+		if pull, err := w.github.Pull(ctx, w.number); github.IsNotFound(err) || err == nil && pull.Head == w.request.Before {
 			return Failed, errLagging
+		} else if err != nil {
+			return Failed, err
 		}
 	}
 	before := len(w.run.Events())

@@ -46,16 +46,21 @@ func (w *postingWorld) codeIssue(ctx context.Context, abandon *digest.Refusal) (
 	if err != nil {
 		return Failed, err
 	}
-	outcome, err := w.codeAndOffer(ctx, status, abandon)
-	refusal := refusalOf(err)
-	if err != nil && refusal == nil && abandon != nil {
-		refusal = abandon
+	outcome, err := Refused, error(abandon)
+	if !w.parked() {
+		outcome, err = w.codeAndOffer(ctx, status, abandon)
 	}
-	if refusal == nil {
+	refusal := cmp.Or(refusalOf(err), abandon)
+	if err == nil || refusal == nil {
 		return outcome, err
 	}
-	w.refused = refusal.Cause
-	return refusedOutcome(refusal), w.showStatus(ctx, status, render.Refusal("No change was made", refusal)+"\n\n"+render.Footer(w.usage(), w.taskLink(w.id())))
+	c, _, unreadable := last(Candidates, w.run.Events())
+	if url, err := w.arrived(ctx, c); err != nil || unreadable != nil {
+		return Failed, cmp.Or(err, unreadable)
+	} else if url != "" {
+		return w.tell(ctx, c, status, url, nil)
+	}
+	return w.refuse(ctx, refusal), w.showStatus(ctx, status, render.Refusal("No change was made", refusal)+"\n\n"+render.Footer(w.usage(), w.taskLink(w.id())))
 }
 
 func (w *postingWorld) codeAndOffer(ctx context.Context, status posted, abandon *digest.Refusal) (ledger.Outcome, error) {
@@ -106,7 +111,11 @@ func (w *postingWorld) showWait(ctx context.Context, text string) {
 func (w *postingWorld) showStatus(ctx context.Context, status posted, text string) error {
 	text = w.hide(text)
 	key := ledger.Key(fmt.Sprintf("status/%d", len(w.run.Events())))
-	err := w.write(ctx, key, "edit comment", status.URL, func(ctx context.Context) error { return w.github.EditComment(ctx, status.ID, w.mark(text, "status")) })
+	err := w.write(ctx, key, "edit comment", status.URL, func(ctx context.Context) error {
+		return overwrite(ctx, w.job, fmt.Sprintf("comment/%s/%d", w.host(), status.ID), w.mark(text, "status"), func(ctx context.Context, body string, _ *string) error {
+			return w.github.EditComment(ctx, status.ID, body)
+		})
+	})
 	if github.IsNotFound(err) {
 		return w.comment(ctx, w.conversation(), "status/"+render.Fingerprint(text), text)
 	}
@@ -115,7 +124,7 @@ func (w *postingWorld) showStatus(ctx context.Context, status posted, text strin
 
 // offer delivers a candidate if nothing stands in the way, and says where it stands.
 func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, abandon *digest.Refusal) (ledger.Outcome, error) {
-	outcome, lead, url := ledger.Outcome(c.Status), "", ""
+	var url string
 	var err error
 	for moves := 0; ; moves++ {
 		if c.ID != "" || c.Assignment.Held {
@@ -130,31 +139,39 @@ func (w *postingWorld) offer(ctx context.Context, c Candidate, status posted, ab
 		if c, err = w.followBranch(ctx, c); err != nil {
 			break
 		}
-		outcome = ledger.Outcome(c.Status)
 	}
+	refusal := cmp.Or(refusalOf(err), abandon)
+	switch {
+	case err == nil:
+		return w.tell(ctx, c, status, url, nil)
+	case refusal == nil:
+		return Failed, err
+	}
+	if url, err = w.arrived(ctx, c); err != nil {
+		return Failed, err
+	}
+	return w.tell(ctx, c, status, url, refusal)
+}
+
+// tell says in the status comment where a candidate stands: in the pull request at url, or else why not.
+func (w *postingWorld) tell(ctx context.Context, c Candidate, status posted, url string, refusal *digest.Refusal) (_ ledger.Outcome, err error) {
+	outcome, lead := ledger.Outcome(c.Status), ""
 	again := fmt.Sprintf("`agent:coding` with further instructions goes on from candidate %s; `agent:coding --fresh` starts over.", c.ID)
 	retry := fmt.Sprintf("It is kept: `agent:approve %s` tries again.", c.ID)
 	release := fmt.Sprintf("If a hit is no secret, comment `agent:release %s` and the hit's id.", c.ID)
 	if w.forgetful() {
 		again, retry, release = "A job without REDIS_URL keeps no candidate; `agent:coding` starts over.", "", ""
 	}
-	refusal := refusalOf(err)
-	if err != nil {
-		refusal = cmp.Or(refusal, abandon)
-	}
 	switch {
-	case refusal == errUnapproved:
-		outcome, lead = Awaiting, fmt.Sprintf("Nothing is pushed until someone with write access comments `agent:approve %s`. %s", c.ID, again)
-	case refusal != nil:
-		w.refused = refusal.Cause
-		outcome, lead = refusedOutcome(refusal), render.Refusal("It was not delivered", refusal)+"\n\n"+cmp.Or(retry, again)
-	case err != nil:
-		return Failed, err
 	case url != "":
 		outcome, lead = Delivered, fmt.Sprintf("It is in [the pull request](%s).", url)
 		if err := lines.Publish(ctx, w.run, ledger.Key(c.Assignment.Line), line{c.ID, true, status}); err != nil {
 			return Failed, err
 		}
+	case refusal == errUnapproved:
+		outcome, lead = Awaiting, fmt.Sprintf("Nothing is pushed until someone with write access comments `agent:approve %s`. %s", c.ID, again)
+	case refusal != nil:
+		outcome, lead = w.refuse(ctx, refusal), render.Refusal("It was not delivered", refusal)+"\n\n"+cmp.Or(retry, again)
 	case c.Status == coding.Quarantined:
 		lead = fmt.Sprintf("It is neither pushed nor shown. %s %s", release, again)
 	case c.Status == coding.Incomplete && c.ID != "":

@@ -53,9 +53,6 @@ func (w *postingWorld) background(ctx context.Context, t Target) (agents.Brief, 
 
 func (w *postingWorld) finish(ctx context.Context, t Target, r report.Review) error {
 	if r.Refusal != nil {
-		if err := w.withdraw(ctx); err != nil {
-			return err
-		}
 		if err := w.concludeCheck(ctx, r, nil); err != nil || r.Refusal.Cause == digest.CauseStopped {
 			return err
 		}
@@ -67,13 +64,13 @@ func (w *postingWorld) finish(ctx context.Context, t Target, r report.Review) er
 	}
 	past, err := w.recallPast(ctx)
 	if past = past.After(r); err == nil && len(past.Findings) > 0 {
-		err = pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past)
-	}
-	if err == nil {
-		err = w.postOverflow(ctx, t)
+		err = w.ifRoom(pasts.Publish(ctx, w.run, ledger.Key(w.scope()), past))
 	}
 	if err == nil {
 		err = w.concludeCheck(ctx, r, past.Open())
+	}
+	if err == nil {
+		err = w.postOverflow(ctx, t)
 	}
 	if err == nil {
 		err = w.dismissStale(ctx)

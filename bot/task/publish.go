@@ -47,7 +47,8 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 	}
 	for n := 1; n <= mostDrafts; n++ {
 		key := draftKey(t, n)
-		if err := w.clearDrafts(ctx, func(d ownReview) bool { return d.mark != w.markOf(key) && !w.laterDraft(t, n, d.mark) }); err != nil {
+		stale := func(d ownReview) bool { return d.mark != w.markOf(key) && !w.laterDraft(t, n, d.mark) }
+		if err := w.clearDrafts(ctx, stale); err != nil {
 			return "", err
 		}
 		threads, err := w.findingComments(ctx)
@@ -58,7 +59,13 @@ func (w *postingWorld) publish(ctx context.Context, t Target, r report.Review, s
 		for i, f := range r.Findings {
 			r.Findings[i].Thread = threads[f.ID].URL
 		}
-		d, err := perform(ctx, w.job, w.draftEffect(key, r))
+		d, err := w.createDraft(ctx, key, r)
+		if github.Refused(err, "pending review") {
+			// A stale one may have arrived only now.
+			if err = w.clearDrafts(ctx, stale); err == nil {
+				d, err = w.createDraft(ctx, key, r)
+			}
+		}
 		if github.Refused(err, "pending review") {
 			return "", &digest.Refusal{
 				Cause: digest.CauseFailed, Message: "this account has an unfinished review of its own on the pull request",
@@ -118,8 +125,8 @@ func eventOf(r report.Review, settings policy.Review) github.ReviewEvent {
 	return github.EventComment
 }
 
-func (w *postingWorld) draftEffect(key ledger.Key, r report.Review) ledger.Effect[draft] {
-	create := func(ctx context.Context, inline []report.FindingID, comments []github.Draft) (draft, error) {
+func (w *postingWorld) createDraft(ctx context.Context, key ledger.Key, r report.Review) (draft, error) {
+	send := func(ctx context.Context, inline []report.FindingID, comments []github.Draft) (draft, error) {
 		ids := make([]string, len(inline))
 		for i, id := range inline {
 			ids[i] = string(id)
@@ -128,35 +135,49 @@ func (w *postingWorld) draftEffect(key ledger.Key, r report.Review) ledger.Effec
 		created, err := w.github.CreatePendingReview(ctx, w.number, r.Range.Head, body, comments)
 		return draft{created.ID, inline}, err
 	}
-	find := func(ctx context.Context) (draft, bool, error) {
-		found, ok, err := w.findReview(ctx, key)
-		d := draft{ID: found.ID}
-		for _, ids := range markdown.Markers(found.Body, inlineMarker) {
-			for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == '.' }) {
-				d.Inline = append(d.Inline, report.FindingID(id))
-			}
-		}
-		return d, ok, err
+	drafts := copies[draft]{
+		list:   func(ctx context.Context) ([]draft, error) { return w.drafts(ctx, key) },
+		id:     func(d draft) int64 { return int64(d.ID) },
+		remove: func(ctx context.Context, d draft) error { return w.github.DeletePendingReview(ctx, w.number, d.ID) },
+		remade: true,
 	}
-	return ledger.Effect[draft]{
-		Key: key, Kind: "pending review", Detail: string(r.Range.Head), Find: find,
+	return create(ctx, w.job, ledger.Effect[draft]{
+		Key: key, Kind: "pending review", Detail: string(r.Range.Head),
 		Send: func(ctx context.Context) (draft, error) {
 			inline, comments := w.anchorable(r)
-			d, err := create(ctx, inline, comments)
+			d, err := send(ctx, inline, comments)
 			if len(inline) > 0 && github.Refused(err, "") && !github.Refused(err, "pending review") {
 				// GitHub refuses them all for one bad anchor, and does not say which. The body takes them instead.
 				w.log.Warn("GitHub refused the inline comments", "error", err)
-				d, err = create(ctx, nil, nil)
+				d, err = send(ctx, nil, nil)
 			}
 			if github.Refused(err, "pending review") {
 				// An earlier attempt may have arrived late.
-				if late, found, failure := find(ctx); found || failure != nil {
+				if late, found, failure := drafts.first(ctx); found || failure != nil {
 					return late, failure
 				}
 			}
 			return d, err
 		},
+	}, drafts)
+}
+
+// drafts returns the reviews that began as the draft of a key.
+func (w *postingWorld) drafts(ctx context.Context, key ledger.Key) (drafts []draft, err error) {
+	own, err := w.ownReviews(ctx)
+	for _, review := range own {
+		if review.mark != w.markOf(key) {
+			continue
+		}
+		d := draft{ID: review.ID}
+		for _, ids := range markdown.Markers(review.Body, inlineMarker) {
+			for id := range strings.FieldsFuncSeq(ids, func(r rune) bool { return r == '.' }) {
+				d.Inline = append(d.Inline, report.FindingID(id))
+			}
+		}
+		drafts = append(drafts, d)
 	}
+	return drafts, err
 }
 
 // anchorable returns the findings that get a new thread, and their comments. GitHub's own patch decides, as it
@@ -184,8 +205,11 @@ func (w *postingWorld) anchorable(r report.Review) (inline []report.FindingID, c
 
 func (w *postingWorld) submitEffect(key ledger.Key, id github.ReviewID, event github.ReviewEvent, body string) ledger.Effect[string] {
 	find := func(ctx context.Context) (string, bool, error) {
-		found, ok, err := w.findReview(ctx, key)
-		return found.URL, ok && !found.Pending, err
+		own, err := w.ownReviews(ctx)
+		if at := slices.IndexFunc(own, func(r ownReview) bool { return r.mark == w.markOf(key) && !r.Pending }); at >= 0 {
+			return own[at].URL, true, err
+		}
+		return "", false, err
 	}
 	return ledger.Effect[string]{
 		Key: key + "/submit", Kind: "review", Detail: string(event), Find: find,
@@ -230,14 +254,6 @@ func (w *postingWorld) ownReviews(ctx context.Context) ([]ownReview, error) {
 	return own, err
 }
 
-func (w *postingWorld) findReview(ctx context.Context, key ledger.Key) (github.Review, bool, error) {
-	own, err := w.ownReviews(ctx)
-	if at := slices.IndexFunc(own, func(r ownReview) bool { return r.mark == w.markOf(key) }); at >= 0 {
-		return own[at].Review, true, err
-	}
-	return github.Review{}, false, err
-}
-
 // clearDrafts deletes the pending reviews of ours that are stale; one would block every other. A person's own
 // pending review has no marker, and is never touched.
 func (w *postingWorld) clearDrafts(ctx context.Context, stale func(ownReview) bool) error {
@@ -251,7 +267,6 @@ func (w *postingWorld) clearDrafts(ctx context.Context, stale func(ownReview) bo
 	return err
 }
 
-// withdraw deletes this task's pending review, if it got as far as making one.
 func (w *postingWorld) withdraw(ctx context.Context) error {
 	if gated, err := agreements.In(w.run.Events()); err != nil || len(gated) == 0 {
 		return err

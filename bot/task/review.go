@@ -38,6 +38,8 @@ type world interface {
 type outlet interface {
 	// published reports whether the target's verdict is already out, and where.
 	published(ctx context.Context, t Target) (url string, out bool, err error)
+	// withdraw makes sure that a verdict which is not out yet never will be, even if a request for that is under way.
+	withdraw(ctx context.Context) error
 	// publish sends out a verdict that has just passed the gate.
 	publish(ctx context.Context, t Target, r report.Review, settings policy.Review) (url string, err error)
 	// finish does what follows the final account, whether that is a verdict or a refusal.
@@ -48,6 +50,7 @@ type outlet interface {
 type silent struct{}
 
 func (silent) published(context.Context, Target) (string, bool, error) { return "", false, nil }
+func (silent) withdraw(context.Context) error                          { return nil }
 func (silent) finish(context.Context, Target, report.Review) error     { return nil }
 func (silent) publish(context.Context, Target, report.Review, policy.Review) (string, error) {
 	return "", nil
@@ -77,21 +80,25 @@ func (j *job) decide(ctx context.Context, w world, abandon *digest.Refusal) (rep
 		return result, err
 	}
 	if !out {
-		if abandon != nil {
-			err = abandon
-		} else {
+		if err = abandon; abandon == nil {
 			result, err = j.follow(ctx, w)
 		}
 	}
 	if refusal := refusalOf(err); refusal != nil {
-		result.Refuse(refusal)
-	} else if err != nil {
+		var posted report.Review
+		if posted, out, err = j.letGo(ctx, w); out {
+			result = posted
+		} else {
+			result.Refuse(refusal)
+		}
+	}
+	if err != nil {
 		return result, err
 	}
 	if result.Verdict == report.NoVerdict {
 		j.stamp(&result)
 	}
-	if err := Results.Record(ctx, j.run, result); err != nil {
+	if err := j.ifRoom(Results.Record(ctx, j.run, result)); err != nil {
 		return result, err
 	}
 	_, err = j.run.Checkpoint(ctx, ledger.Continue, "concluded: "+string(outcomeOf(result)), func(in *ledger.Inputs) {
@@ -120,6 +127,14 @@ func (j *job) alreadyPublished(ctx context.Context, w world) (report.Review, boo
 	return result, out, err
 }
 
+// letGo gives the present target up, and is then alreadyPublished: it may be too late for that.
+func (j *job) letGo(ctx context.Context, w world) (report.Review, bool, error) {
+	if err := w.withdraw(ctx); err != nil {
+		return report.Review{}, false, err
+	}
+	return j.alreadyPublished(ctx, w)
+}
+
 // follow reviews the target, and then its successors for as long as it may.
 func (j *job) follow(ctx context.Context, w world) (result report.Review, err error) {
 	err = j.stoppable(ctx, func(work context.Context) error {
@@ -128,16 +143,14 @@ func (j *job) follow(ctx context.Context, w world) (result report.Review, err er
 			if result, err = j.reviewTarget(ctx, work, w, target); !moved(err) || target.Revision >= maxRevisions {
 				break
 			}
+			if posted, out, err := j.letGo(ctx, w); out || err != nil {
+				result = posted
+				return err
+			}
 			target, err = j.pin(work, w, &target)
 		}
 		return err
 	})
-	if errors.Is(err, errStopped) {
-		// A write may have been in flight.
-		if posted, out, err := j.alreadyPublished(ctx, w); out || err != nil {
-			return posted, err
-		}
-	}
 	return result, err
 }
 
@@ -195,10 +208,12 @@ func (j *job) read(ctx context.Context, w world, t Target, d agents.Digester) (r
 
 	// What the gate would refuse whatever the model found is refused before the model is paid.
 	record, err := j.reportOfRecord(ctx, d)
+	var agreement *digest.Agreement
 	if err == nil {
-		_, err = w.gate(ctx, t, digest.Coverage{Range: t.Range, Report: record, Files: source.Digest.Files})
+		agreement, err = w.gate(ctx, t, digest.Coverage{Range: t.Range, Report: record, Files: source.Digest.Files})
 	}
 	if err != nil {
+		result.Agreement = agreement
 		return result, nil, err
 	}
 

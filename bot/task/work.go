@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"everyline/agents"
 	"everyline/bot/github"
 	"everyline/bot/render"
 	"everyline/digest"
@@ -15,8 +16,10 @@ import (
 )
 
 const (
-	// mostCrashes is how many workers may die on a task before it is given up.
-	mostCrashes = 5
+	// mostCrashes is how many workers may die on a task before it is given up. After parkingCrashes it is not even
+	// wound up, as that may be what kills them, and each try to tell the asker follows a longer pause.
+	mostCrashes    = 5
+	parkingCrashes = 7
 	// mostSetbacks is how many errors a task may meet before it is refused; mostDeliveries, before even the
 	// refusal is given up.
 	mostSetbacks   = 6
@@ -36,6 +39,8 @@ type Setback struct {
 	Error string `json:"error"`
 	// Abandon, once set, is why the task does no more than say that it failed.
 	Abandon *digest.Refusal `json:"abandon,omitempty"`
+	// Crashes is how many workers had died on the task.
+	Crashes int `json:"crashes,omitempty"`
 }
 
 // Work runs a claimed task until it is finished or handed back to the queue. When ctx ends, the task gets a
@@ -58,6 +63,7 @@ func (e *Engine) Work(ctx context.Context, run *ledger.Run) digest.Cause {
 	if err != nil {
 		j.log.Warn("the task was left to another worker", "error", err)
 	}
+	j.runRepair(ctx)
 	return j.refused
 }
 
@@ -78,19 +84,21 @@ type step struct {
 func (w *postingWorld) advance(ctx context.Context) (step, error) {
 	j := w.job
 	earlier, _ := Setbacks.In(j.run.Events())
-	var abandon *digest.Refusal
+	var latest Setback
 	if len(earlier) > 0 {
-		abandon = earlier[len(earlier)-1].Abandon
+		latest = earlier[len(earlier)-1]
 	}
-	if crashes := j.run.Crashes(); crashes > 2*mostCrashes {
-		return step{outcome: Failed}, nil
-	} else if crashes >= mostCrashes {
-		abandon = giveUp(j.id(), nil)
+	abandon, crashes := latest.Abandon, j.run.Crashes()
+	if crashes >= mostCrashes {
+		abandon = j.giveUp(nil)
 		abandon.Message = fmt.Sprintf("%d workers died on it", crashes)
+	}
+	if crashes > max(parkingCrashes, latest.Crashes) {
+		return j.setBack(ctx, len(earlier), Setback{Error: abandon.Message, Abandon: abandon}, j.pause(crashes))
 	}
 
 	outcome, err := w.attempt(ctx, abandon)
-	at, whose, limited := rateLimit(err)
+	at, whose, limited := j.rateLimit(err)
 	switch {
 	case err == nil:
 		if outcome != Ignored {
@@ -103,29 +111,42 @@ func (w *postingWorld) advance(ctx context.Context) (step, error) {
 		at = time.Now().Add(max(time.Until(at), j.Backoff))
 		j.log.Info("waiting for "+whose, "until", at)
 		// This fails if it is GitHub that makes us wait; the ledger shows the wait either way.
-		_ = w.showProgress(ctx, "Waiting for "+whose, fmt.Sprintf("The review goes on at %s. What has been read is kept.", at.UTC().Format("15:04:05 MST")))
-		w.showWait(ctx, fmt.Sprintf("Waiting for %s until %s.", whose, at.UTC().Format("15:04:05 MST")))
+		clock := at.UTC().Format("15:04:05 MST")
+		_ = w.showProgress(ctx, "Waiting for "+whose, fmt.Sprintf("The review goes on at %s. What has been read is kept.", clock))
+		w.showWait(ctx, fmt.Sprintf("Waiting for %s until %s.", whose, clock))
 		return step{until: at, reason: whose}, nil
 	}
 
 	j.log.Warn("the task met an error", "error", err, "try", len(earlier)+1)
 	final := rejected(err) && !github.Refused(err, "pending review") || limited || errors.Is(err, errPanic)
-	if abandon != nil && final || len(earlier) >= mostDeliveries {
+	if abandon != nil && final {
 		return step{outcome: Failed}, nil
 	}
-	pause := min(j.Backoff<<min(len(earlier), 20), longestBackoff)
-	most := mostSetbacks
+	pause, most := j.pause(len(earlier)), mostSetbacks
 	if errors.Is(err, errLagging) {
 		most = mostLags
 	}
 	if abandon == nil && (final || len(earlier)+1 >= most) {
-		abandon, pause = giveUp(j.id(), err), 0
+		abandon, pause = j.giveUp(err), 0
 	}
-	if err := Setbacks.Record(ctx, j.run, Setback{err.Error(), abandon}); err != nil {
+	return j.setBack(ctx, len(earlier), Setback{Error: err.Error(), Abandon: abandon}, pause)
+}
+
+// setBack records a setback that follows some earlier ones, and has the task tried again after a pause.
+func (j *job) setBack(ctx context.Context, earlier int, s Setback, pause time.Duration) (step, error) {
+	if earlier >= mostDeliveries {
+		return step{outcome: Failed}, nil
+	}
+	const mostError = 1_000 // so that a full ledger has room for it
+	s.Error, s.Crashes = agents.Clip(s.Error, mostError), j.run.Crashes()
+	if err := Setbacks.Record(ctx, j.run, s); err != nil {
 		return step{until: time.Now().Add(longestBackoff), reason: "the ledger failed"}, err
 	}
 	return step{until: time.Now().Add(pause), reason: "another try after an error"}, nil
 }
+
+// parked reports whether the task is to do nothing but tell its asker that it was given up.
+func (j *job) parked() bool { return j.run.Crashes() >= parkingCrashes }
 
 var codingKinds = map[ledger.Kind]func(*postingWorld, context.Context, *digest.Refusal) (ledger.Outcome, error){
 	KindCode: (*postingWorld).codeIssue, KindApprove: (*postingWorld).approve, KindRelease: (*postingWorld).release, KindRevert: (*postingWorld).revert,
@@ -158,15 +179,19 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 		return outcomeOf(result), err
 	}
 	// Coding is wound up even when it is abandoned: there may be work to keep, or a push to complete.
-	if code := codingKinds[kind]; code != nil {
+	if code := codingKinds[kind]; code != nil && (kind == KindCode || !w.parked()) {
 		outcome, err = code(w, ctx, abandon)
-	} else if err = abandon; abandon == nil {
-		outcome, err = w.carryOut(ctx, kind)
+	} else {
+		outcome, err = w.carryOut(ctx, kind, abandon)
+	}
+	// An error in telling how things stand is no reason to tell something else, unless it is there to stay.
+	if abandon != nil && refusalOf(err) == nil && (kind == KindCode || kind == KindDescribe) && !rejected(err) {
+		return outcome, err
 	}
 	if abandon = cmp.Or(refusalOf(err), abandon); abandon == nil || err == nil {
 		return outcome, err
 	}
-	if w.refused = abandon.Cause; abandon.Cause == digest.CauseStopped {
+	if w.refuse(ctx, abandon) == Stopped {
 		return Stopped, nil
 	}
 	if w.request.Origin == nil && (kind == KindDescribe || abandon.Cause == digest.CauseSettings) {
@@ -179,7 +204,17 @@ func (w *postingWorld) attempt(ctx context.Context, abandon *digest.Refusal) (ou
 	return Refused, w.reply(ctx, "refusal", render.Refusal(cmp.Or(leads[kind], "Not done"), abandon))
 }
 
-func (w *postingWorld) carryOut(ctx context.Context, kind ledger.Kind) (ledger.Outcome, error) {
+func (w *postingWorld) carryOut(ctx context.Context, kind ledger.Kind, abandon *digest.Refusal) (ledger.Outcome, error) {
+	// A refusal on record stands, as it may have been posted.
+	if refusal, refused, _ := last(Refusals, w.run.Events()); refused {
+		return Refused, &refusal
+	}
+	if abandon != nil {
+		if written, err := w.descriptionWritten(ctx); written || err != nil {
+			return Done, err
+		}
+		return Refused, abandon
+	}
 	switch kind {
 	case KindDescribe:
 		_, outcome, err := w.describePull(ctx)

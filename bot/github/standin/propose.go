@@ -133,9 +133,12 @@ func createTree(c *call, request struct {
 }) *answer {
 	edits := []Edit{{fmt.Sprintf("M 040000 %s \"\"\n", request.Base)}}
 	for _, entry := range request.Tree {
-		if entry.SHA == nil {
+		switch {
+		case entry.Content != nil:
+			edits = append(edits, put(entry.GetMode(), entry.GetPath(), entry.GetContent()))
+		case entry.SHA == nil:
 			edits = append(edits, Delete(entry.GetPath()))
-		} else {
+		default:
 			edits = append(edits, Edit{fmt.Sprintf("M %s %s %s\n", entry.GetMode(), entry.GetSHA(), quote(entry.GetPath()))})
 		}
 	}
