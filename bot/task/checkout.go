@@ -76,6 +76,7 @@ func (e *Engine) Code(ctx context.Context, at Workplace, goal, from string) (Cod
 		if err != nil {
 			return Coded{}, err
 		}
+		j.keepUncommitted(ctx, &at.Checkout.Repo, a.Base)
 		c, err := j.code(ctx, project, a, abandon)
 		return Coded{Candidate: c}, err
 	})

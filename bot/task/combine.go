@@ -33,7 +33,6 @@ func (e *Engine) Combine(ctx context.Context, at Workplace, kind ledger.Kind, id
 		}
 		a := Assignment{Goal: parents[0].Assignment.Goal, Pins: project.Pins, Destination: Destination{Line: at.Name}}
 		c, err := j.combine(ctx, project, a, parents, label)
-		j.noteRefusal(ctx, refusalOf(err))
 		return Coded{Candidate: c}, err
 	})
 }

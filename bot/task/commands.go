@@ -16,7 +16,7 @@ import (
 
 // stopEarlier stops the pull request's unfinished tasks of some kinds that began before another, and counts them.
 func (w *postingWorld) stopEarlier(ctx context.Context, than ledger.Task, reason string, kinds ...ledger.Kind) (int, error) {
-	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: than.Subject, Unfinished: true})
+	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: than.Subject, World: ledger.Live, Unfinished: true})
 	stopped := 0
 	for _, task := range tasks {
 		if err == nil && slices.Contains(kinds, task.Kind) && task.Status != ledger.Interrupted && task.Created.Before(than.Created) {
@@ -31,7 +31,7 @@ func (w *postingWorld) stop(ctx context.Context) error {
 	if w.forgetful() {
 		return usage("one job cannot stop another", "Cancel its run on the Actions tab.")
 	}
-	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindAsk)
+	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindMerge, KindPromote, KindAsk)
 	if err != nil {
 		return err
 	}

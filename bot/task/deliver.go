@@ -175,7 +175,7 @@ func (d delivery) push(ctx context.Context, abandon *digest.Refusal) (digest.Obj
 			return "", cmp.Or(err, usage("its pull request has been closed", "Reopen that, or ask again on the issue."))
 		}
 	}
-	switch err := d.run.Confirm(ctx); {
+	switch err := cmp.Or(d.overtaken(ctx), d.run.Confirm(ctx)); {
 	case err != nil:
 		return "", err
 	case abandon != nil:

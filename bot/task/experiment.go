@@ -28,7 +28,7 @@ type Original struct {
 	from       ledger.Checkpoint // where its agent began
 	target     Target            // of a review or a description
 	assignment Assignment        // of coding
-	frozen uncommitted
+	frozen     uncommitted
 }
 
 // Original reads a task that an experiment is to start from. What makes that impossible is a *digest.Refusal.

@@ -30,14 +30,10 @@ func refusalOf(err error) *digest.Refusal {
 	return nil
 }
 
-// Refusals holds why a task was refused. A review's is in its result.
-var Refusals = ledger.NewTopic[digest.Refusal]("refusal")
-
 // refuse puts a refusal on record, and returns the outcome that it stands for.
 func (j *job) refuse(ctx context.Context, r *digest.Refusal) ledger.Outcome {
 	j.refused = r.Cause
-	// If the lease is lost, so is whatever would be done next.
-	_ = Refusals.Record(context.WithoutCancel(ctx), j.run, *r)
+	j.noteRefusal(ctx, r)
 	return refusedOutcome(r)
 }
 

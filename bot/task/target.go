@@ -126,6 +126,7 @@ func (j *job) source(ctx context.Context, t Target, d agents.Digester) (*agents.
 	if err != nil {
 		return nil, err
 	}
+	j.keepUncommitted(ctx, d.Repo, t.Range.Head)
 	return load(ctx, t, d, measured, fresh)
 }
 

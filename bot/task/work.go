@@ -150,6 +150,7 @@ func (j *job) parked() bool { return j.run.Crashes() >= parkingCrashes }
 
 var codingKinds = map[ledger.Kind]func(*postingWorld, context.Context, *digest.Refusal) (ledger.Outcome, error){
 	KindCode: (*postingWorld).codeIssue, KindApprove: (*postingWorld).approve, KindRelease: (*postingWorld).release, KindRevert: (*postingWorld).revert,
+	KindMerge: (*postingWorld).propose, KindPromote: (*postingWorld).propose,
 }
 
 // leads begin the comments that say what was not done.
