@@ -122,7 +122,7 @@ func until(ctx context.Context, signal <-chan struct{}, cause error) (context.Co
 
 // pause returns the wait after that many failures.
 func (e *Engine) pause(failures int) time.Duration {
-	return min(e.Backoff<<min(failures, 20), longestBackoff)
+	return min(e.Backoff<<min(failures, 20), longestPause*e.Backoff)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

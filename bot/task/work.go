@@ -25,8 +25,9 @@ const (
 	mostSetbacks   = 6
 	mostDeliveries = 40
 	// mostLags replaces mostSetbacks while GitHub lags behind a push, which has been known to last over an hour.
-	mostLags       = 15
-	longestBackoff = 30 * time.Minute
+	mostLags = 15
+	// longestPause is in back-offs: half an hour.
+	longestPause = 1800
 	// longestWait is how long after its start a task still waits for a rate limit.
 	longestWait = 24 * time.Hour
 )
@@ -140,7 +141,7 @@ func (j *job) setBack(ctx context.Context, earlier int, s Setback, pause time.Du
 	const mostError = 1_000 // so that a full ledger has room for it
 	s.Error, s.Crashes = agents.Clip(s.Error, mostError), j.run.Crashes()
 	if err := Setbacks.Record(ctx, j.run, s); err != nil {
-		return step{until: time.Now().Add(longestBackoff), reason: "the ledger failed"}, err
+		return step{until: time.Now().Add(longestPause * j.Backoff), reason: "the ledger failed"}, err
 	}
 	return step{until: time.Now().Add(pause), reason: "another try after an error"}, nil
 }
