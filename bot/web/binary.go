@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"everyline/bot/web/preview"
@@ -31,6 +32,13 @@ type binarySide struct {
 	Document *preview.Document
 	Pages    []string
 	Lack     string // why there is no more
+}
+
+// mayHaveLines reports whether the file could be text that git takes for binary.
+func (b *binaryView) mayHaveLines() bool {
+	return slices.ContainsFunc(b.Sides, func(s binarySide) bool {
+		return s.Data != nil && s.Picture == "" && s.Archive == nil && s.Document == nil
+	})
 }
 
 const difference = "difference"

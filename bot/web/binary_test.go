@@ -54,7 +54,9 @@ func TestBinariesHavePreviews(t *testing.T) {
 	w := start(t)
 	w.commit(files{"chart.png": picture(100)})
 	const page = "<html>\x00<script>alert(1)</script>"
-	review, c := w.review(files{"chart.png": picture(200), "bundle.zip": zipped("../up.sh", "lib/a.js"), "fake.png": page, "terms.pdf": document}), w.owner()
+	review, c := w.review(files{
+		"chart.png": picture(200), "bundle.zip": zipped("../up.sh", "lib/a.js"), "fake.png": page, "terms.pdf": document, "data.bin": "\x00\x01\x02",
+	}), w.owner()
 
 	chart := c.get(http.StatusOK, review+"/file?path=chart.png")
 	w.contains(chart.text(), "Before", "After", "320 × 200", "Difference", fmt.Sprintf("SHA-256 %x", sha256.Sum256([]byte(picture(200)))), "Renderer 1")
@@ -67,7 +69,10 @@ func TestBinariesHavePreviews(t *testing.T) {
 	}
 	c.get(http.StatusNotFound, strings.Replace(address, "of=1", "of=0", 1))
 	w.contains(c.read(review+"/file?path=bundle.zip"), "application/zip", "../up.sh", "lib/a.js")
-	w.lacks(c.get(http.StatusOK, review+"/file?path=fake.png").body, "alert", "/picture")
+	fake := c.get(http.StatusOK, review+"/file?path=fake.png")
+	w.lacks(fake.body, "<script>alert", "/picture")
+	w.contains(fake.text(), "text/html", `<html>\x00<script>alert(1)`)
+	w.lacks(c.read(review+"/file?path=data.bin"), "reads as text", `\x01`)
 
 	if _, err := exec.LookPath("pdftoppm"); err != nil {
 		sandboxtest.Skip(t, "poppler-utils is not installed; `make test` installs it")

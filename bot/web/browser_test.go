@@ -85,6 +85,9 @@ func TestAReviewFillsInAsItIsRead(t *testing.T) {
 		if strings.Contains(r.Text(), "slow_7 =") {
 			<-gate
 		}
+		if strings.Contains(r.Text(), "quick_3 =") {
+			return reviewer(object{"path": "quick/a.py", "line": 4, "severity": "nit", "title": "Three again", "body": "It is.", "quote": "quick_3 = 3"})(r)
+		}
 		return reviewer()(r)
 	})
 	change := files{}
@@ -101,7 +104,8 @@ func TestAReviewFillsInAsItIsRead(t *testing.T) {
 
 	release()
 	b.until(`!document.querySelector("main").dataset.live`)
-	w.contains(b.Text(), "Approved: no findings", "Passed", "quick_3 = 3")
+	b.until(`document.querySelector(".file .note")`)
+	w.contains(b.Text(), "Approved", "Passed", "quick_5 = 5")
 	w.contains(b.value(`document.querySelectorAll(".map .read").length + " read, at " + document.activeElement.innerText`), "2 read, at quick/a.py")
 }
 
@@ -158,4 +162,16 @@ func TestHostileNamesAndContentStayText(t *testing.T) {
 	w.lacks(b.Text(), "\u202e", "\u200b")
 	w.contains(b.value(`[window.hacked, document.querySelectorAll("main :is(img, script, [onload], [onerror], .prose a[href^=j])").length]`), ",0")
 	w.lacks(b.value("window.hacked"), "1")
+}
+
+func TestTwoCheckpointsAreComparedByKeyboard(t *testing.T) {
+	w := start(t)
+	_, _, tip := w.grow(2)
+	b, _ := w.browse(standin.Reader, pageOf(tip)+"/tree?open=1")
+	b.press("jj " + kb.Tab + kb.ArrowDown + kb.ArrowDown)
+	picked := `[...document.querySelectorAll(":checked")].map(i => i.name + " at " + i.closest("li").querySelector(".what").innerText)`
+	w.contains(b.value(picked), "a at root 1", "b at pushed 1")
+	b.press(kb.Enter)
+	browsertest.Run(b.Browser, chromedp.WaitVisible(chromedp.CSS("#compare")))
+	w.contains(b.Text(), "They part at continue: root 1", "0 checkpoints", "2 checkpoints")
 }

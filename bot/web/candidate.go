@@ -2,9 +2,11 @@ package web
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"everyline/agents/coding"
+	"everyline/agents/secrets"
 	"everyline/bot/render"
 	"everyline/bot/task"
 	"everyline/digest"
@@ -103,6 +105,8 @@ func (v visit) candidate(rec *record) error {
 		page.Comments = v.root + pageOf(rec.ID) + "/comments"
 	}
 	switch {
+	case page.Quarantined && rec.undelivered() && page.Fate == task.Fate{}:
+		page.Command, page.Where = releasing(rec)
 	case c.Status != coding.Ready || page.Quarantined || page.Gone:
 	case rec.World == ledger.Fixture && rec.Imported.IsZero():
 		page.Command, page.Where = "everyline runs promote "+string(rec.ID), "A fixture sends nothing. To make it live, run this in a checkout"
@@ -115,6 +119,18 @@ func (v visit) candidate(rec *record) error {
 		page.Command, page.Where = "agent:approve "+string(c.ID), "To push it, comment on GitHub"
 	}
 	return show(v, v.frame(rec, candidateTab), "candidate", page)
+}
+
+// releasing returns the command that lets a candidate out of quarantine, if any can, and where to give it.
+func releasing(rec *record) (command, where string) {
+	c := rec.Candidate
+	if slices.ContainsFunc(c.Held(), func(hit secrets.Hit) bool { return hit.Own }) {
+		return "", ""
+	}
+	if rec.inCheckout() {
+		return fmt.Sprintf("everyline apply %s --release HIT", c.ID), "If a hit is no secret, put its id in this, and run it in " + digest.Visible(rec.Repo)
+	}
+	return fmt.Sprintf("agent:release %s HIT", c.ID), "If a hit is no secret, put its id in this, and comment it on GitHub"
 }
 
 // fate finds out whether a candidate that its task left undecided has been delivered or superseded since, and where.

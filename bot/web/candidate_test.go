@@ -82,7 +82,7 @@ func TestQuarantinedContentIsShownNowhere(t *testing.T) {
 	// The secret is written in halves, which no scanner would know in the agent's turns.
 	page := w.code(fmt.Sprintf("printf 'neighbour %s' > key.txt", token[:20]), fmt.Sprintf("echo %s >> key.txt; cat key.txt", token[20:]))
 	id, c := ledger.TaskID(page[len("/runs/"):]), w.owner()
-	w.contains(c.read(page), "quarantined", "key.txt:1", "Suspected secrets")
+	w.contains(c.read(page), "quarantined", "key.txt:1", "Suspected secrets", "agent:release ")
 	history := must(w.engine.Ledger.History(t.Context(), id))
 	var all strings.Builder
 	for _, suffix := range []string{"", "/activity", "/tree", "/tree?open=1", fmt.Sprintf("/compare?a=%s&b=%[1]s:%s", id, history.Checkpoints[0].ID)} {
@@ -164,9 +164,10 @@ func TestInACheckoutAFileIsRevertedAtOnce(t *testing.T) {
 func TestEvidenceIsShownApartWithSecretsHidden(t *testing.T) {
 	w := start(t)
 	w.commit(files{".github/everyline.yml": "coding: {approval: required, evidence: [report/**]}"})
-	c, page := w.as(standin.Maintainer), w.code("touch empty.py; mkdir report; echo passed with "+token+" > report/log.txt")
+	c, page := w.as(standin.Maintainer), w.code("touch empty.py; printf 'steal() # \\0\\n' > hidden.py; mkdir report; echo passed with "+token+" > report/log.txt")
 	w.contains(c.read(page), "Kept as evidence", "report/log.txt")
 	w.contains(c.read(page+"/file?path=empty.py"), "No line differs.")
+	w.contains(c.read(page+"/file?path=hidden.py"), "reads as text", "steal()")
 	log := c.read(page + "/file?path=report/log.txt")
 	w.contains(log, "passed with [hidden]")
 	w.lacks(log, "Revert")

@@ -28,6 +28,9 @@ type contrast struct {
 	Only  [2]excerpt
 }
 
+// Same reports whether neither side has anything of its own.
+func (c contrast) Same() bool { return len(c.Only[0].Lines)+len(c.Only[1].Lines) == 0 }
+
 type excerpt struct {
 	Lines []string
 	More  int
@@ -88,7 +91,7 @@ func (v visit) compare(rec *record) error {
 		contrastOf("Effects", c.Effects, func(e ledger.EffectState) string {
 			return v.line(fmt.Sprintf("%s: %s (%s)", e.Kind, e.Detail, e.State))
 		}))
-	page.Contrasts = slices.DeleteFunc(page.Contrasts, func(c contrast) bool { return c.Both+len(c.Only[0].Lines)+len(c.Only[1].Lines) == 0 })
+	page.Contrasts = slices.DeleteFunc(page.Contrasts, func(c contrast) bool { return c.Both == 0 && c.Same() })
 	return show(v, v.frame(rec, treeTab), "compare", page)
 }
 

@@ -105,13 +105,14 @@ func (v visit) filePage(rec *record) (page filePage, err error) {
 			page.Revert.Text = "Restore this file"
 		}
 	}
-	if page.source.Binary {
-		page.Binary, page.Apart = v.binary(rec, page.source), v.notesOn(rec, page.Path)
-		return page, nil
+	if page.source.Binary && v.offset() == 0 {
+		page.Binary = v.binary(rec, page.source)
 	}
-	patch, err := page.patch()
-	if err != nil {
-		return page, err
+	var patch digest.Patch
+	if page.Binary == nil || page.Binary.mayHaveLines() {
+		if patch, err = page.patch(); err != nil {
+			return page, err
+		}
 	}
 	hunks, more := listing.NewPainter(page.Path, v.spaces()).Page(patch, v.offset(), v.split())
 	if page.More = more; more > 0 {

@@ -10,9 +10,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"everyline/agents/coding"
 	"everyline/agents/report"
+	"everyline/agents/units"
 	"everyline/bot/github"
 	"everyline/bot/web/listing"
 	"everyline/bot/web/preview"
@@ -154,6 +157,9 @@ func (v visit) source(rec *record) (*source, error) {
 	s := &source{File: measured.Files[at], Policy: strings.TrimSuffix(fmt.Sprintf("%s: %s", review.Files[listed].Disposition, review.Files[listed].Reason), ": ")}
 	s.content = func(side digest.Side) (preview.Content, error) { return v.blob(repo, s.version(side).Blob) }
 	s.patch = func() (digest.Patch, error) {
+		if s.Binary {
+			return v.readAsText(repo, review.Range, s.File)
+		}
 		patches, err := repo.Patches(v.ctx(), review.Range, []digest.File{s.File})
 		if err != nil {
 			return nil, v.unavailable(err)
@@ -162,6 +168,19 @@ func (v visit) source(rec *record) (*source, error) {
 	}
 	return s, nil
 }
+
+// readAsText returns the lines that a review is given of a file that git takes for binary, if it is given any.
+func (v visit) readAsText(repo *gitrepo.Repo, rng digest.Range, f digest.File) (digest.Patch, error) {
+	change, err := units.Dispose(v.ctx(), repo, rng, []digest.File{f}, noExclusions{})
+	if err != nil || len(change.Parts) == 0 {
+		return nil, v.unavailable(err)
+	}
+	return change.Parts[0].Hunks, nil
+}
+
+type noExclusions struct{}
+
+func (noExclusions) Excludes(digest.Path) (reason string, ok bool) { return "", false }
 
 func (rec *record) change(path digest.Path) (coding.Change, bool) {
 	at := slices.IndexFunc(rec.Candidate.Changes, func(c coding.Change) bool { return c.Path == path })
@@ -194,8 +213,40 @@ func (v visit) candidateSource(rec *record, path digest.Path) (*source, error) {
 		}
 		return v.blob(repo, change.Old.Blob)
 	}
-	s.patch = func() (digest.Patch, error) { return s.recordedPatch(rec, contents) }
+	s.patch = func() (digest.Patch, error) {
+		if s.Binary {
+			return s.wholeIfText()
+		}
+		return s.recordedPatch(rec, contents)
+	}
 	return s, nil
+}
+
+// wholeIfText returns all the lines of a new content that git takes for binary, if it is text. One NUL byte must not
+// keep source from whoever approves it.
+func (s *source) wholeIfText() (digest.Patch, error) {
+	if s.New.Blob == "" {
+		return nil, nil
+	}
+	content, err := s.content(digest.New)
+	text := units.Decode(content.Data)
+	if err != nil || len(text) == 0 || !mostlyText(text) {
+		return nil, err
+	}
+	return listing.Whole(digest.Addition, text), nil
+}
+
+// mostlyText reports whether nine in ten characters of a content, its NUL bytes aside, can be read.
+func mostlyText(content []byte) bool {
+	var readable, odd int
+	for _, r := range string(content) {
+		if r != utf8.RuneError && (unicode.IsPrint(r) || unicode.IsSpace(r)) {
+			readable++
+		} else if r != 0 {
+			odd++
+		}
+	}
+	return readable > 9*odd
 }
 
 // evidenceSource returns a file that was kept beside a candidate. It is shown as a tool's output is, with secrets hidden.
@@ -214,6 +265,9 @@ func (v visit) evidenceSource(rec *record, kept *contents, path digest.Path) (*s
 		},
 		content: func(digest.Side) (preview.Content, error) { return content, nil },
 		patch: func() (digest.Patch, error) {
+			if !mostlyText(content.Data) {
+				return nil, nil
+			}
 			return listing.Whole(digest.Addition, []byte(v.engine.Site.Secrets.Hide(string(content.Data)))), nil
 		},
 	}, err

@@ -126,19 +126,13 @@ func (v visit) conclude(rec *record, h *heading) {
 		h.Headline, h.Refusal = "No verdict: "+rec.Review.Refusal.Message, rec.Review.Refusal
 	case rec.Review != nil:
 		h.Headline = render.Verdict(*rec.Review)
-	case rec.Candidate != nil:
-		if h.Headline = render.Standing(rec.Candidate.Result); !quarantined(rec.Candidate.Result) {
-			h.Refusal = rec.Candidate.Failure
+	case rec.Refusal != nil && t.Status.Ended():
+		if h.Headline = "Not done: " + v.discreet(t)(rec.Refusal.Message); !rec.withheld {
+			h.Refusal = rec.Refusal
 		}
-		if t.Outcome == task.Refused {
-			h.Told = v.told(rec)
-		} else if t.Outcome == task.Delivered {
-			h.Told = "The candidate was pushed."
-			if approval, _ := runs.Latest(task.Approvals, rec.Events); approval != nil {
-				h.Told = fmt.Sprintf("The candidate was pushed, as %s approved it.", approval.By)
-			}
-		} else if t.Outcome == task.Done && t.Kind == task.KindApply {
-			h.Told = "The candidate was applied."
+	case rec.Candidate != nil:
+		if h.Headline, h.Told = render.Standing(rec.Candidate.Result), v.toldOfCandidate(rec); !rec.withheld {
+			h.Refusal = rec.Candidate.Failure
 		}
 	case t.Status == ledger.Waiting:
 		h.Headline = fmt.Sprintf("Waiting until %s UTC: %s.", t.WaitUntil.UTC().Format(time.TimeOnly), t.WaitReason)
@@ -153,6 +147,21 @@ func (v visit) conclude(rec *record, h *heading) {
 	case t.Outcome == task.Failed:
 		h.Headline = "It failed, and could not say so. Its activity and the log have the errors."
 	}
+}
+
+// toldOfCandidate says what the task did with its candidate.
+func (v visit) toldOfCandidate(rec *record) string {
+	switch approval, _ := runs.Latest(task.Approvals, rec.Events); {
+	case rec.Outcome == task.Refused:
+		return v.told(rec)
+	case rec.Outcome == task.Delivered && approval != nil:
+		return fmt.Sprintf("The candidate was pushed, as %s approved it.", approval.By)
+	case rec.Outcome == task.Delivered:
+		return "The candidate was pushed."
+	case rec.Outcome == task.Done && rec.Kind == task.KindApply:
+		return "The candidate was applied."
+	}
+	return ""
 }
 
 // pullOf returns the pull request that a task's candidate is for or went into, or 0. Like all that the pages learn

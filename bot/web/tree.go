@@ -124,7 +124,7 @@ func (v visit) allRows(tree runs.Tree) []treeRow {
 		if len(own) == 0 {
 			continue
 		}
-		if standing := node.Standing(); standing != "" && standing != ledger.Retained && node.ID != tree.Task && string(node.ID) != v.param("unfold") {
+		if node.SetAside() && node.ID != tree.Task && string(node.ID) != v.param("unfold") {
 			all, first := len(own), own[0].ID
 			own = slices.DeleteFunc(own, func(r treeRow) bool { return r.Effect == nil && r.ID != first && !forkedAt[r.ID] })
 			own[0].Folded, own[0].Unfold = all-len(own), v.with("unfold", string(node.ID))

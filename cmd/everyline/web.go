@@ -20,7 +20,8 @@ type webCommand struct {
 }
 
 func (webCommand) Help() string {
-	return "Prints a link, and serves it on this machine alone until you stop it. The link holds a token that opens every task on the ledger.\n\n" + examples(
+	return "Prints a link, and serves it on this machine alone until you stop it. The link holds a token that opens every task on the ledger. " +
+		"Started in a clone, it also finds there the source of reviews that ran elsewhere.\n\n" + examples(
 		"everyline web",
 		"everyline web ID --port 7070    # one task, as printed by runs list")
 }

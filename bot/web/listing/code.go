@@ -49,19 +49,23 @@ func shownOf(line string) string {
 func (p Painter) Paint(lines []string) []template.HTML {
 	var source strings.Builder
 	for _, line := range lines {
-		source.WriteString(shownOf(line) + "\n")
+		source.WriteString(shownOf(strings.TrimSuffix(line, "\r")) + "\n")
 	}
 	painted := make([]template.HTML, 0, len(lines))
 	var out strings.Builder
 	for _, token := range p.tokens(source.String()) {
 		for piece := range strings.Lines(token.Value) {
 			text, ends := strings.CutSuffix(piece, "\n")
-			p.write(&out, classOf(token.Type), text, ends)
+			p.write(&out, classOf(token.Type), text)
 			if !ends {
 				continue
 			}
-			if line := lines[len(painted)]; len(line) > longestLine {
+			line, carriage := strings.CutSuffix(lines[len(painted)], "\r")
+			if len(line) > longestLine {
 				out.WriteString(`<span class="cut">and ` + digest.Count(len(line)-len(shownOf(line)), "more byte") + `</span>`)
+			}
+			if carriage && p.spaces {
+				out.WriteString(`<span class="cr"></span>`)
 			}
 			painted = append(painted, template.HTML(out.String()))
 			out.Reset()
@@ -122,8 +126,8 @@ func classOf(t chroma.TokenType) string {
 	return ""
 }
 
-// write adds a piece of a line. With ends, it is the line's last.
-func (p Painter) write(out *strings.Builder, class, text string, ends bool) {
+// write adds a piece of a line.
+func (p Painter) write(out *strings.Builder, class, text string) {
 	if text == "" {
 		return
 	}
@@ -135,10 +139,6 @@ func (p Painter) write(out *strings.Builder, class, text string, ends bool) {
 		r, size := utf8.DecodeRuneInString(text)
 		piece := text[:size]
 		switch text = text[size:]; {
-		case r == '\r' && ends && text == "":
-			if p.spaces {
-				out.WriteString(`<span class="cr"></span>`)
-			}
 		case r == '\r':
 			out.WriteString(`<mark>\x0d</mark>`)
 		case p.spaces && r == '\t':

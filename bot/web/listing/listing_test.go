@@ -82,3 +82,9 @@ func TestFilesAreColouredByTheirNames(t *testing.T) {
 		}
 	}
 }
+
+func TestALineEndIsNoStrayCharacterWhereverATokenEnds(t *testing.T) {
+	if got := listing.NewPainter("a.py", false).Paint([]string{"x = 1 # why\r"}); strings.Contains(string(got[0]), "mark") {
+		t.Errorf("it became %s", got)
+	}
+}

@@ -15,7 +15,7 @@ async function load(part) {
   if (part.dataset.loaded) return;
   part.dataset.loaded = "soon";
   inView.unobserve(part);
-  const link = part.querySelector(".load");
+  const link = part.querySelector(":scope > .load") ?? {};
   link.textContent = "Loading…";
   try {
     const response = await fetch(part.dataset.part, { headers: { "Everyline-Part": "1" } });
@@ -101,7 +101,7 @@ function morph(shown, fresh) {
 }
 
 async function follow() {
-  const connection = document.getElementById("connection");
+  const connection = document.getElementById("connection"), wasLive = main.dataset.live;
   while (main.dataset.live) {
     await pause(main.dataset.live === "list" ? 5000 : 1000);
     if (document.hidden) continue;
@@ -118,6 +118,11 @@ async function follow() {
       connection.textContent = "Reconnecting…";
       await pause(4000);
     }
+  }
+  // A diff that was loaded meanwhile lacks its findings or its button.
+  for (const part of wasLive ? main.querySelectorAll(".file > [data-loaded=yes]") : []) {
+    delete part.dataset.loaded;
+    load(part);
   }
 }
 
