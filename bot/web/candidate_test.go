@@ -181,5 +181,6 @@ func TestAReleasedCandidateIsShownByTheTaskThatPushesIt(t *testing.T) {
 	w.await(w.ask(1, fmt.Sprintf("agent:release %s %s", candidate.ID, candidate.Hits[0].ID)))
 	c, page := w.as(standin.Reader), w.await(w.ask(1, "agent:approve "+string(candidate.ID)))
 	w.contains(c.read(page), "The candidate was pushed")
+	w.contains(c.read(page+"/file?path=key.txt"), "neighbour")
 	w.contains(c.read(page+"/activity"), "By earlier tasks of the tree")
 }

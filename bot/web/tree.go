@@ -101,26 +101,21 @@ func sequence(path []runs.Step, tree runs.Tree) []treeRow {
 // allRows returns every checkpoint in the order of time, but never before a parent, whatever the machines' clocks said.
 func (v visit) allRows(tree runs.Tree) []treeRow {
 	forkedAt, placed := map[ledger.CheckpointID]bool{}, map[ledger.CheckpointID]time.Time{}
-	parts := map[ledger.TaskID]*runs.Tree{}
-	for _, node := range tree.Branches {
-		parts[node.ID] = &runs.Tree{}
-	}
 	for _, c := range tree.Checkpoints {
-		parts[c.Task].Checkpoints, placed[c.ID] = append(parts[c.Task].Checkpoints, c), c.At
+		placed[c.ID] = c.At
 		for _, parent := range c.Parents {
 			if forkedAt[parent] = forkedAt[parent] || c.Branch != nil; placed[parent].After(placed[c.ID]) {
 				placed[c.ID] = placed[parent]
 			}
 		}
 	}
+	sent := map[ledger.TaskID][]ledger.EffectState{}
 	for _, e := range tree.Effects {
-		if part := parts[e.Task]; part != nil { // an inherited effect can outlive its task
-			part.Effects = append(part.Effects, e)
-		}
+		sent[e.Task] = append(sent[e.Task], e)
 	}
 	var rows []treeRow
 	for _, node := range tree.Branches {
-		own := rowsOf(parts[node.ID].Steps(node.ID), parts[node.ID].Effects)
+		own := rowsOf(tree.Steps(node.ID), sent[node.ID])
 		if len(own) == 0 {
 			continue
 		}
