@@ -3,6 +3,7 @@ package digest
 // The largest change that is taken on. Each is several times what the largest real pull requests bring.
 const (
 	MostFiles = 100_000
+	MostDepth = 128 // names in one path
 	// MostLines and MostBytes bound the diffs that are read, together. Excluded and summarized files do not count.
 	MostLines = 3_000_000
 	MostBytes = 128 << 20

@@ -14,6 +14,9 @@ type Path string
 // invalid UTF-8 is quoted, so that no name can pass for another or forge a line of output.
 func (p Path) String() string {
 	s := string(p)
+	if strings.ContainsFunc(s, func(r rune) bool { return r != utf8.RuneError && strconv.IsPrint(r) && hidden(r) }) {
+		return strconv.QuoteToASCII(s) // Quote takes fillers and joiners for printable
+	}
 	if !utf8.ValidString(s) || strings.HasPrefix(s, `"`) || strings.ContainsFunc(s, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		return strconv.Quote(s)
 	}

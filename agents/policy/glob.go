@@ -43,6 +43,9 @@ func matchPattern(pattern, path string) bool {
 	pattern, folderOnly := strings.CutSuffix(pattern, "/")
 	anchored := strings.Contains(pattern, "/")
 	pattern = strings.TrimPrefix(strings.TrimPrefix(pattern, "./"), "/")
+	if strings.Contains(pattern, "**") {
+		pattern = plainStars(pattern)
+	}
 	if strings.HasSuffix(pattern, "/**") {
 		pattern = strings.TrimSuffix(pattern, "*") // doublestar would let "a/**" match a file named a
 	}
@@ -58,6 +61,27 @@ func matchPattern(pattern, path string) bool {
 		start = end + 1
 	}
 	return false
+}
+
+// plainStars writes each run of stars as doublestar needs it: two if it is a whole name, and otherwise one.
+func plainStars(pattern string) string {
+	plain := make([]byte, 0, len(pattern))
+	for rest := pattern; rest != ""; {
+		size := len(rest) - len(strings.TrimLeft(rest, "*"))
+		startsName := len(plain) == 0 || plain[len(plain)-1] == '/'
+		switch {
+		case size > 1 && startsName && (size == len(rest) || rest[size] == '/'):
+			plain = append(plain, "**"...)
+		case size > 0:
+			plain = append(plain, '*')
+		case rest[0] == '\\' && len(rest) > 1:
+			plain, size = append(plain, rest[:2]...), 2
+		default:
+			plain, size = append(plain, rest[0]), 1
+		}
+		rest = rest[size:]
+	}
+	return string(plain)
 }
 
 // alternatives expands braces, so that each alternative is anchored or not by its own slashes. It stops once there

@@ -1,12 +1,14 @@
 package policy
 
 import (
+	"io/fs"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"everyline/digest"
+	"everyline/executor/gitrepo/gitrules"
 )
 
 func TestGlobMatch(t *testing.T) {
@@ -63,6 +65,39 @@ func TestLiteral(t *testing.T) {
 		}
 		if !glob.Match(own) || !glob.Match(own+"/x") || glob.Match("x/"+own) || glob.Match(other) != strings.HasPrefix(string(other+"/"), string(own+"/")) {
 			t.Fatalf("%q is not exact", glob)
+		}
+	})
+}
+
+// FuzzGlob holds that a glob without braces means what the same line of a .gitignore does, and that Literal is exact.
+func FuzzGlob(f *testing.F) {
+	f.Add("docs/**/*.sv[!a]", "docs/a/b.svg")
+	f.Add("a***", "a")
+	f.Add("***/**/b*/**/**", "a/b/c")
+	f.Add("vendor/", "x/vendor/a")
+	f.Add(`/a?\[`, "ab[/c")
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		path, glob := digest.Path(name), Glob(pattern)
+		if !fs.ValidPath(name) || name == "." {
+			return
+		}
+		if own := Literal(path); own.validate() != nil || !own.Match(path) || own.Match(path+"x") {
+			t.Fatalf("%q is not exact: %v", own, own.validate())
+		}
+		// Globs go by characters, and git by bytes.
+		unlikeGit := strings.ContainsFunc(pattern+name, func(r rune) bool { return r < ' ' || r > '~' }) ||
+			strings.ContainsAny(pattern, "{#") || strings.HasPrefix(pattern, "./")
+		if glob.validate() != nil || unlikeGit {
+			return
+		}
+		var ignore gitrules.Ignore
+		ignore.Add("", pattern)
+		want := ignore.Ignores(path, false)
+		for folder := path.Dir(); folder != root; folder = folder.Dir() {
+			want = want || ignore.Ignores(folder, true)
+		}
+		if glob.Match(path) != want {
+			t.Fatalf("%q on %q: want %t", glob, path, want)
 		}
 	})
 }

@@ -19,7 +19,7 @@ type Instruction struct {
 // of paths does not matter. A text that occurs several times is returned once, with all its scopes.
 func (p *Policy) Instructions(paths []digest.Path) []Instruction {
 	var list instructionList
-	for _, folder := range foldersAbove(paths) {
+	for _, folder := range p.ruled.above(paths) {
 		seen := map[digest.Path]bool{}
 		for _, name := range []digest.Path{agentsFile, claudeFile} {
 			p.guides.walk(join(folder, name), seen, func(file digest.Path, text string) {

@@ -30,6 +30,7 @@ type Policy struct {
 
 	attributes *gitrules.Attributes
 	guides     guides
+	ruled      folderSet
 }
 
 // Load reads the settings and whatever else bears on the changed paths, which should include the old paths of
@@ -40,7 +41,7 @@ func Load(ctx context.Context, tree Tree, changed []digest.Path) (*Policy, error
 	if err != nil {
 		return nil, err
 	}
-	folders := foldersAbove(changed)
+	folders := src.ruled.above(changed)
 	wanted := []digest.Path{settingsFile, settingsFileLong}
 	for _, folder := range folders {
 		wanted = append(wanted, join(folder, attributesFile), join(folder, agentsFile), join(folder, claudeFile))
@@ -61,7 +62,7 @@ func Load(ctx context.Context, tree Tree, changed []digest.Path) (*Policy, error
 	if err != nil {
 		return nil, err
 	}
-	return &Policy{Settings: settings, attributes: attributes, guides: guides}, nil
+	return &Policy{Settings: settings, attributes: attributes, guides: guides, ruled: src.ruled}, nil
 }
 
 // LoadSettings reads the settings alone, for a caller that has no copy of the trusted commit.
@@ -103,15 +104,19 @@ func (p *Policy) Excludes(path digest.Path) (reason string, ok bool) {
 
 const root digest.Path = "."
 
-// foldersAbove returns the root and every folder above any of the paths, each before the folders inside it.
-func foldersAbove(paths []digest.Path) []digest.Path {
-	seen := map[digest.Path]bool{}
+type folderSet map[digest.Path]bool
+
+// above returns the root, and those of the folders that are above any of the paths, each before the folders inside it.
+func (f folderSet) above(paths []digest.Path) []digest.Path {
+	found := folderSet{}
 	for _, path := range paths {
-		for folder := path.Dir(); folder != root && !seen[folder]; folder = folder.Dir() {
-			seen[folder] = true
+		for end := range len(path) {
+			if path[end] == '/' && f[path[:end]] {
+				found[path[:end]] = true
+			}
 		}
 	}
-	return append([]digest.Path{root}, slices.Sorted(maps.Keys(seen))...)
+	return append([]digest.Path{root}, slices.Sorted(maps.Keys(found))...)
 }
 
 func join(folder, name digest.Path) digest.Path {

@@ -19,6 +19,7 @@ type texts map[digest.Path]string
 type source struct {
 	tree   Tree
 	exists map[digest.Path]bool
+	ruled  folderSet // those that hold attributes or instructions
 }
 
 func openSource(ctx context.Context, tree Tree) (source, error) {
@@ -26,11 +27,14 @@ func openSource(ctx context.Context, tree Tree) (source, error) {
 	if err != nil {
 		return source{}, fmt.Errorf("list the trusted commit: %w", err)
 	}
-	exists := make(map[digest.Path]bool, len(paths))
+	s := source{tree, make(map[digest.Path]bool, len(paths)), folderSet{}}
 	for _, path := range paths {
-		exists[path] = true
+		s.exists[path] = true
+		if name := digest.Path(path.Base()); name == attributesFile || name == agentsFile || name == claudeFile {
+			s.ruled[path.Dir()] = true
+		}
 	}
-	return source{tree, exists}, nil
+	return s, nil
 }
 
 func (s source) read(ctx context.Context, paths []digest.Path) (texts, error) {

@@ -26,7 +26,7 @@ func diffArgs(rng digest.Range, options ...string) []string {
 		[]string{"--end-of-options", string(rng.Base), string(rng.Head), "--"})
 }
 
-// Digest measures a range. A listing that the executor cut gives ErrCut.
+// Digest measures a range. A listing that the executor cut gives ErrCut, and a change past a limit a *digest.Refusal.
 func (r *Repo) Digest(ctx context.Context, rng digest.Range) (digest.Digest, error) {
 	if r.partial {
 		// A diff in the user's repository makes git fetch the blobs that ours is about to borrow.
@@ -53,7 +53,14 @@ func (r *Repo) Digest(ctx context.Context, rng digest.Range) (digest.Digest, err
 		}
 		end += len(line)
 	}
-	return digest.Distill(out[end:], out[:end]), nil
+	measured := digest.Distill(out[end:], out[:end])
+	for _, f := range measured.Files {
+		if max(strings.Count(string(f.Path), "/"), strings.Count(string(f.OldPath), "/")) >= digest.MostDepth {
+			top, _, _ := strings.Cut(string(f.Path), "/")
+			return digest.Digest{}, tooDeep(fmt.Sprintf("a path under %s is more than %d deep", digest.Path(top), digest.MostDepth))
+		}
+	}
+	return measured, nil
 }
 
 // Patches returns the hunks of some of a range's files, in their order. A file that git takes for binary has none.

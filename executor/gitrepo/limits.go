@@ -27,8 +27,15 @@ func unmeasurable(message string) *digest.Refusal {
 	return &digest.Refusal{Cause: digest.CauseLimit, Message: message, Remedy: "Split the change."}
 }
 
+func tooDeep(message string) *digest.Refusal {
+	return &digest.Refusal{Cause: digest.CauseLimit, Message: message, Remedy: "Nest the folders less deeply."}
+}
+
 func tooLong(name string) *digest.Refusal {
-	return digest.TooLarge(fmt.Sprintf("%s is past the %s that can be read at once", name, humanize.IBytes(mostContent)))
+	return &digest.Refusal{
+		Cause: digest.CauseLimit, Message: fmt.Sprintf("%s is past the %s that can be read at once", name, humanize.IBytes(mostContent)),
+		Remedy: "Make the file smaller or, if it is data, name it in review.exclude.",
+	}
 }
 
 // diffing runs a comparison within the limits on git's time and memory, and words the passing of either as a refusal.
@@ -47,7 +54,7 @@ func (r *Repo) diffing(ctx context.Context, compare func(context.Context, git) e
 			}
 		}
 		if failure.Crashed || strings.Contains(failure.Stderr, "maximum allowed tree depth") {
-			return unmeasurable("git cannot compare the files, as happens when folders are thousands deep")
+			return tooDeep("git cannot compare the files, as happens when folders are thousands deep")
 		}
 	}
 	return err

@@ -57,6 +57,17 @@ func TestTooManyFiles(t *testing.T) {
 	refused(t, err, "more than 100,000 files")
 }
 
+func TestTooDeep(t *testing.T) {
+	t.Parallel()
+	r, rng := gittest.Change(t, nil, files{strings.Repeat("d/", digest.MostDepth-1) + "f": ""})
+	repo := r.Open()
+	_, err := repo.Digest(t.Context(), rng)
+	is(t, err, nil)
+	rng.Head = r.Commit(files{strings.Repeat("d/", digest.MostDepth) + "g": ""})
+	_, err = repo.Digest(t.Context(), rng)
+	refused(t, err, "under d is more than 128 deep")
+}
+
 func TestGitsMemoryIsBounded(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {

@@ -86,15 +86,17 @@ func ParseListing(id digest.ObjectID, text string) (*Listing, error) {
 	count := strings.Count(text, "\x00")
 	l := &Listing{id, text, make([]Entry, 0, count), make(map[digest.Path]int, count), map[digest.Path][]int{}}
 	for rest := text; rest != ""; {
-		var record string
-		record, rest, _ = strings.Cut(rest, "\x00")
+		record, after, whole := strings.Cut(rest, "\x00")
+		if rest = after; !whole {
+			return nil, fmt.Errorf("the listing of tree %s is cut short", id.Short())
+		}
 		entry, err := parseEntry(record)
 		if err != nil {
 			return nil, err
 		}
 		folder, _ := Split(entry.Path)
 		parent, _ := l.Lookup(folder)
-		if _, twice := l.index[entry.Path]; twice || entry.Path == "" || parent.Mode != Folder {
+		if _, twice := l.index[entry.Path]; twice || entry.Path == "" || entry.Path[0] == '/' || parent.Mode != Folder {
 			return nil, fmt.Errorf("tree %s is malformed at %s", id.Short(), entry.Path)
 		}
 		l.index[entry.Path], l.children[folder] = len(l.entries), append(l.children[folder], len(l.entries))
@@ -110,13 +112,17 @@ func parseEntry(record string) (Entry, error) {
 	kind, facts, _ := strings.Cut(facts, " ")
 	id, size, _ := strings.Cut(facts, " ")
 	entry := Entry{Path: digest.Path(path), Mode: digest.Mode(mode), ID: digest.ObjectID(id)}
+	if !entry.ID.Valid() {
+		return Entry{}, fmt.Errorf("the listing is damaged at %s", entry.Path)
+	}
 	if kind == "tree" || kind == "commit" {
 		return entry, nil
 	}
-	var err error
-	if entry.Size, err = strconv.ParseInt(strings.TrimSpace(size), 10, 64); err != nil {
+	bytes, err := strconv.ParseUint(strings.TrimSpace(size), 10, 63)
+	if err != nil {
 		return Entry{}, fmt.Errorf("the repository lacks the contents of %s", entry.Path)
 	}
+	entry.Size = int64(bytes)
 	return entry, nil
 }
 

@@ -26,7 +26,7 @@ func checkedOut(listing *gitrepo.Listing) (safe []gitrepo.Entry, unsafe []digest
 	for e := range listing.All {
 		switch {
 		case len(unsafe) > 0 && within(e.Path, unsafe[len(unsafe)-1]):
-		case e.Path[0] == '/', !safeEnd(e.Path, e.Mode), e.Mode == digest.Symlink && (e.Size == 0 || e.Size > longestLink):
+		case !safeEnd(e.Path, e.Mode), e.Mode == digest.Symlink && (e.Size == 0 || e.Size > longestLink):
 			unsafe = append(unsafe, e.Path)
 		default:
 			safe = append(safe, e)

@@ -11,7 +11,6 @@ const (
 	longestName = 255
 	longestPath = 3072 // leaves room for the folder that a tree is put in
 	longestLink = 4095
-	deepestPath = 128
 )
 
 // folded returns a name as the most lenient file system reads it. HFS+ skips some code points, NTFS drops trailing
@@ -52,7 +51,7 @@ func safeEnd(p digest.Path, mode digest.Mode) bool {
 }
 
 func tooDeep(p digest.Path) bool {
-	return len(p) > longestPath || strings.Count(string(p), "/") >= deepestPath
+	return len(p) > longestPath || strings.Count(string(p), "/") >= digest.MostDepth
 }
 
 // safePath reports whether a path can be checked out.

@@ -227,3 +227,16 @@ func TestCostlyMarkupHidesNoMarkerAndLosesNoText(t *testing.T) {
 		}
 	}
 }
+
+// FuzzMarker holds that any value comes back from its marker, and that a marker in code or a quotation is none.
+func FuzzMarker(f *testing.F) {
+	f.Add("a -->\n<b> %41 é\xff ")
+	f.Add("")
+	f.Fuzz(func(t *testing.T, value string) {
+		marker := markdown.Marker("kind", value)
+		body := strings.Join([]string{"> " + marker, "```", marker, "```", markdown.Prose(marker), markdown.Marker("kinder", value), marker}, "\r\n\r\n")
+		if got := markdown.Markers(body, "kind"); !slices.Equal(got, []string{value}) {
+			t.Fatalf("%q has the markers %q", body, got)
+		}
+	})
+}

@@ -48,5 +48,5 @@ func (f files[T]) add(folder digest.Path, pattern string, says T) {
 
 // lines yields a file's lines without their ends.
 func lines(text string) iter.Seq[string] {
-	return strings.SplitSeq(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"), "\n")
+	return strings.SplitSeq(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff")+"\n", "\r\n", "\n"), "\n")
 }
