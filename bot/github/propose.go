@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	gh "github.com/google/go-github/v62/github"
 
@@ -70,20 +71,30 @@ type TreeEdit struct {
 	Content []byte
 }
 
-// CreateTree stores a tree that differs from base by the edits. Doing it again changes nothing.
+// mostInline is how many bytes of text go inside the request for a tree. GitHub times out on very large ones.
+const mostInline = 2 << 20
+
+// CreateTree stores a tree that differs from base by the edits. Doing it again changes nothing. Text travels with the
+// tree as far as it fits, because a request for each file would meet the limit on writes at every try.
 func (c *Client) CreateTree(ctx context.Context, base digest.ObjectID, edits []TreeEdit) (digest.ObjectID, error) {
 	git := c.api(writeContents).Git
 	entries := make([]*gh.TreeEntry, len(edits))
+	room := mostInline
 	for i, edit := range edits {
 		entries[i] = &gh.TreeEntry{Path: new(string(edit.Path)), Mode: new(string(digest.Regular)), Type: new("blob")}
 		if edit.Mode == "" {
+			continue
+		}
+		entries[i].Mode = new(string(edit.Mode))
+		if size := len(edit.Content); size > 0 && size <= room && utf8.Valid(edit.Content) && !slices.Contains(edit.Content, 0) {
+			entries[i].Content, room = new(string(edit.Content)), room-size
 			continue
 		}
 		blob, _, err := git.CreateBlob(ctx, c.repo.Owner, c.repo.Name, &gh.Blob{Encoding: new("base64"), Content: new(base64.StdEncoding.EncodeToString(edit.Content))})
 		if err != nil {
 			return "", c.failed(err, "store %s", edit.Path)
 		}
-		entries[i].Mode, entries[i].SHA = new(string(edit.Mode)), blob.SHA
+		entries[i].SHA = blob.SHA
 	}
 	tree, _, err := git.CreateTree(ctx, c.repo.Owner, c.repo.Name, string(base), entries)
 	return digest.ObjectID(tree.GetSHA()), c.failed(err, "store a tree")
