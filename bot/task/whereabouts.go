@@ -29,6 +29,14 @@ func (e *Engine) Fate(ctx context.Context, c Candidate) (Fate, error) {
 	return Fate{Superseded: true, Successor: latest.Task}, err
 }
 
+// Seed returns the candidate whose changes an assignment starts from, as it stands now. It is zero if there is none.
+func (e *Engine) Seed(ctx context.Context, a Assignment) (c Candidate, err error) {
+	if a.Seeded {
+		c, _, err = Candidates.LatestIn(ctx, e.Ledger, ledger.Live, candidateKey(a.Line, a.Parent))
+	}
+	return c, err
+}
+
 // ContentsIn returns the event that holds a candidate's contents, or their gap. A log can hold those of several.
 func (c Candidate) ContentsIn(events []ledger.Event) (ledger.Event, bool) {
 	for _, e := range slices.Backward(events) {

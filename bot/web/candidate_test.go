@@ -73,7 +73,7 @@ func TestARefusalIsShown(t *testing.T) {
 	w := start(t)
 	c := w.as(standin.Reader)
 	check(w.repo.RefusePushes("not on Fridays"))
-	w.contains(c.read(w.code("echo once > count.py")), "The push failed: GitHub refused the push.", "Approve and push")
+	w.contains(c.read(w.code("echo once > count.py")), "Not done: GitHub refused the push", "not on Fridays", "Approve and push")
 	w.contains(c.read(w.await(w.ask(w.pull(files{"tax.py": "x\n"}), "agent:coding Go on."))), "only in an open pull request that everyline opened")
 }
 
@@ -100,6 +100,16 @@ func TestQuarantinedContentIsShownNowhere(t *testing.T) {
 	candidate := must(task.Candidates.In(history.Events))[0]
 	released := w.await(w.ask(1, fmt.Sprintf("agent:release %s %s", candidate.ID, candidate.Hits[0].ID)))
 	w.contains(c.read(released+"/file?path=key.txt"), "neighbour")
+}
+
+func TestATaskThatStartsFromAQuarantinedCandidateDoesNotShowIt(t *testing.T) {
+	w := start(t)
+	w.code("echo neighbour " + token + " > key.txt")
+	c, page := w.owner(), w.code("cat key.txt; rm key.txt; echo once > count.py")
+	w.contains(c.read(page+"/file?path=count.py"), "once")
+	for address, text := range c.crawl() {
+		w.lacks(address+text, "neighbour")
+	}
 }
 
 func TestCommentsFollowTheirLinesOrShowTheOriginal(t *testing.T) {

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -62,6 +63,8 @@ func (v visit) threads(rec *record) ([]thread, error) {
 		return threads, cmp.Or(err, v.ctx().Err())
 	})
 }
+
+var marker = regexp.MustCompile(`<!--.*?-->`)
 
 // threadsOf returns the latest threads, oldest first.
 func threadsOf(remarks []github.Remark) []thread {

@@ -131,7 +131,7 @@ func TestACheckoutsTasksHavePagesWhenCombinedImportedAndExpired(t *testing.T) {
 	refused := must(w.engine.Apply(t.Context(), at, promoted.ID, task.Waivers{})).Task
 	w.expire()
 	pages = w.owner().crawl()
-	w.contains(pages[pageOf(refused)], "Refused")
+	w.contains(pages[pageOf(refused)], "Refused", "changed meanwhile", "count.py")
 	w.contains(pages[pageOf(made)], "no longer has their contents")
 	w.lacks(pages[pageOf(made)], "everyline apply", "Raw patch")
 	w.contains(pages[pageOf(promoted.Task)+"/patch"], "+once")

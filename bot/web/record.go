@@ -26,7 +26,7 @@ const (
 type record struct {
 	runs.Account
 	request task.Request
-	// withheld says that the task made a quarantined candidate, whose contents its turns would give away.
+	// withheld says that the task made or started from a quarantined candidate, whose contents its turns would give away.
 	withheld bool
 	bytes    int
 	read     time.Time
@@ -34,7 +34,6 @@ type record struct {
 	measured memo[digest.Digest]
 	contents memo[*contents]
 	threads  memo[[]thread]
-	refusal  memo[string]
 }
 
 func versionOf(t ledger.Task) string {
@@ -97,15 +96,22 @@ func (v visit) record(id ledger.TaskID) (*record, error) {
 	if rec := v.records.find(t); rec != nil {
 		return rec, nil
 	}
-	return v.records.read(v.ctx(), v.engine.Ledger, t)
+	return v.records.read(v.ctx(), v.engine, t)
 }
 
-func (c *recordCache) read(ctx context.Context, book *ledger.Ledger, t ledger.Task) (*record, error) {
-	account, err := runs.AccountOf(ctx, book, t.ID)
+func (c *recordCache) read(ctx context.Context, engine *task.Engine, t ledger.Task) (*record, error) {
+	account, err := runs.AccountOf(ctx, engine.Ledger, t.ID)
 	if err != nil {
 		return nil, err
 	}
 	rec := newRecord(account)
+	if assignment, _ := runs.Latest(task.Assignments, rec.Events); assignment != nil && !rec.withheld {
+		seed, err := engine.Seed(ctx, *assignment)
+		if err != nil {
+			return nil, err
+		}
+		rec.withheld = quarantined(seed.Result)
+	}
 	c.add(rec)
 	return rec, nil
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -76,7 +75,7 @@ type heading struct {
 	// Headline is the outcome, in a sentence.
 	Headline string
 	Refusal  *digest.Refusal
-	Told     string // the Markdown in which a refusal was posted
+	Deed     string // what the task did with its candidate
 }
 
 func (v visit) frame(rec *record, current tab) frame {
@@ -131,7 +130,7 @@ func (v visit) conclude(rec *record, h *heading) {
 			h.Refusal = rec.Refusal
 		}
 	case rec.Candidate != nil:
-		if h.Headline, h.Told = render.Standing(rec.Candidate.Result), v.toldOfCandidate(rec); !rec.withheld {
+		if h.Headline, h.Deed = render.Standing(rec.Candidate.Result), rec.deed(); !rec.withheld {
 			h.Refusal = rec.Candidate.Failure
 		}
 	case t.Status == ledger.Waiting:
@@ -142,18 +141,14 @@ func (v visit) conclude(rec *record, h *heading) {
 		h.Headline = "Asked to stop: " + t.StopReason
 	case t.Outcome == task.Ignored:
 		h.Headline = "Nothing was done: it called for nothing, or its sender has no write access."
-	case t.Outcome == task.Refused:
-		h.Told = v.told(rec)
 	case t.Outcome == task.Failed:
 		h.Headline = "It failed, and could not say so. Its activity and the log have the errors."
 	}
 }
 
-// toldOfCandidate says what the task did with its candidate.
-func (v visit) toldOfCandidate(rec *record) string {
+// deed says what the task did with its candidate.
+func (rec *record) deed() string {
 	switch approval, _ := runs.Latest(task.Approvals, rec.Events); {
-	case rec.Outcome == task.Refused:
-		return v.told(rec)
 	case rec.Outcome == task.Delivered && approval != nil:
 		return fmt.Sprintf("The candidate was pushed, as %s approved it.", approval.By)
 	case rec.Outcome == task.Delivered:
@@ -177,47 +172,6 @@ func (v visit) pullOf(rec *record) int {
 		}
 	}
 	return rec.Candidate.Assignment.Pull
-}
-
-var marker = regexp.MustCompile(`<!--.*?-->`)
-
-// told says why a task was refused: by the write that failed, or else as it said in its last comment.
-func (v visit) told(rec *record) string {
-	var last github.CommentID
-	var failed string
-	for _, e := range rec.Effects {
-		if comment, _ := task.Posting(e); e.Task == rec.ID && comment != 0 {
-			last = comment
-		} else if e.Task == rec.ID && e.State == ledger.Rejected {
-			failed = fmt.Sprintf("The %s failed: %s.", e.Kind, strings.TrimSuffix(v.discreet(rec.Task)(e.Error), "."))
-		}
-	}
-	// With a candidate, the comment is mostly about that.
-	if rec.Candidate != nil && failed != "" {
-		return failed
-	}
-	if last == 0 {
-		return cmp.Or(failed, "It was refused.")
-	}
-	return cmp.Or(v.comment(rec, last), "It was refused. Its comment on GitHub says why.")
-}
-
-// comment returns the text of a comment of ours, if it can be read.
-func (v visit) comment(rec *record, id github.CommentID) string {
-	client := v.client(rec)
-	if client == nil {
-		return ""
-	}
-	text, _ := rec.refusal.get(func() (string, error) {
-		comments, err := client.Comments(v.ctx(), rec.request.Pull.Number)
-		for _, comment := range comments {
-			if comment.ID == id {
-				return marker.ReplaceAllString(comment.Body, ""), nil
-			}
-		}
-		return "", err
-	})
-	return text
 }
 
 // client returns the App's client for a task's repository, or nil if the task or this process is not the App's.

@@ -137,3 +137,12 @@ func TestALargeReviewMapsEveryFileAndListsAPage(t *testing.T) {
 	w.contains(c.read(page+"?q=HANDLER_45&from=99999"), "Files 11 of 460")
 	w.contains(c.get(http.StatusGone, page+"/file?path=services/part00/internal/handler_0.go").text(), "The source is not available")
 }
+
+func TestTheGateIsCreditedOnlyWithItsOwnRefusals(t *testing.T) {
+	w := start(t)
+	c := w.owner()
+	for cause, want := range map[digest.Cause]string{digest.CauseStopped: "GateNot reached", digest.CauseFewerFiles: "GateRefused: fewer files"} {
+		review := report.Review{Refusal: &digest.Refusal{Cause: cause}, Files: []report.File{{File: digest.File{Path: "a"}, Disposition: report.Unread}}}
+		w.contains(c.read(pageOf(w.finished(w.spec(ledger.Live), func(run *ledger.Run) { check(task.Results.Record(t.Context(), run, review)) }))), want)
+	}
+}

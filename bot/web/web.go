@@ -128,7 +128,7 @@ func onTask(serve func(visit, *record) error) func(visit) error {
 			v.w.WriteHeader(http.StatusNoContent)
 			return nil
 		}
-		rec, err := v.records.read(v.ctx(), v.engine.Ledger, t)
+		rec, err := v.records.read(v.ctx(), v.engine, t)
 		if err != nil {
 			return err
 		}
