@@ -6,10 +6,17 @@ package executor
 import (
 	"context"
 	"io"
+	"time"
 )
 
-// DefaultLimit is how many bytes of standard output a Result holds when the Command sets no limit.
-const DefaultLimit = 256 << 20
+const (
+	// DefaultLimit is how many bytes of standard output a Result holds when the Command sets no limit.
+	DefaultLimit = 256 << 20
+	// StderrLimit is how many bytes of standard error it holds.
+	StderrLimit = 16 << 10
+	// ExitGrace is how long a stopped command has to clean up before it is killed.
+	ExitGrace = 2 * time.Second
+)
 
 // Executor runs commands.
 type Executor interface {

@@ -10,12 +10,6 @@ import (
 	"time"
 )
 
-const (
-	stderrLimit = 16 << 10
-	// exitGrace is how long a stopped command has to remove its lock files before it is killed.
-	exitGrace = 2 * time.Second
-)
-
 // Local runs commands on this machine.
 type Local struct{}
 
@@ -29,8 +23,8 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	if c.Limit <= 0 {
 		c.Limit = DefaultLimit
 	}
-	stdout, stream := capped{limit: c.Limit, overflow: stop}, watched{to: c.Stdout, failed: stop}
-	stderr := capped{limit: stderrLimit, overflow: func() {}}
+	stdout, stream := Capped{Limit: c.Limit, Overflow: stop}, watched{to: c.Stdout, failed: stop}
+	stderr := Capped{Limit: StderrLimit}
 
 	cmd := exec.CommandContext(running, c.Argv[0], c.Argv[1:]...)
 	cmd.Dir, cmd.Env = c.Dir, append([]string{}, c.Env...) // a nil Env would inherit ours
@@ -39,11 +33,11 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 		cmd.Stdout = &stream
 	}
 	cmd.Cancel = func() error {
-		time.AfterFunc(exitGrace, func() { _ = cmd.Process.Kill() })
+		time.AfterFunc(ExitGrace, func() { _ = cmd.Process.Kill() })
 		return cmd.Process.Signal(syscall.SIGTERM)
 	}
 	// Bounds the wait for children that outlive the command and keep its pipes open.
-	cmd.WaitDelay = 5 * exitGrace
+	cmd.WaitDelay = 5 * ExitGrace
 
 	err := cmd.Start()
 	if err == nil {
@@ -58,13 +52,13 @@ func (Local) Run(ctx context.Context, c Command) (Result, error) {
 	if stream.err != nil {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], stream.err)
 	}
-	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !stdout.cut {
+	if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited && !stdout.Cut {
 		return Result{}, fmt.Errorf("run %s: %w", c.Argv[0], err)
 	}
 	status, _ := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	return Result{
 		ExitCode: cmd.ProcessState.ExitCode(), Crashed: status.Signal() == syscall.SIGSEGV,
-		Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut,
+		Stdout: stdout.Data, Stderr: stderr.Data, Truncated: stdout.Cut,
 	}, nil
 }
 
@@ -80,22 +74,4 @@ func (w *watched) Write(p []byte) (n int, err error) {
 		w.failed()
 	}
 	return n, w.err
-}
-
-// capped keeps the first limit bytes written to it and calls overflow when there are more.
-type capped struct {
-	data     []byte
-	limit    int
-	cut      bool
-	overflow func()
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	kept := min(len(p), c.limit-len(c.data))
-	c.data = append(c.data, p[:kept]...)
-	if kept < len(p) {
-		c.cut = true
-		c.overflow()
-	}
-	return len(p), nil
 }

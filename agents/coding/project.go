@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -146,7 +145,7 @@ func (p *Project) explain(err error) error {
 	}
 	if failed, ok := errors.AsType[*sandbox.SetupError](err); ok {
 		return &digest.Refusal{
-			Cause: digest.CauseSandbox, Message: fmt.Sprintf("the setup command %q ended with status %d", failed.Command, failed.ExitCode),
+			Cause: digest.CauseSandbox, Message: p.Secrets.Hide(failed.Error()),
 			Remedy: "Mend coding.setup on the default branch. It can reach public addresses only.", Output: p.Secrets.Hide(failed.Output),
 		}
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"everyline/executor"
 )
 
 // Descriptors that bubblewrap is started with.
@@ -65,7 +68,7 @@ func checkMachine() error {
 
 // launch starts bubblewrap, and waits for process 1 to report.
 func launch(ctx context.Context, w *Workspace, seen sight, b boot) (*instance, error) {
-	if err := firstError(context.Cause(ctx), checkMachine()); err != nil {
+	if err := cmp.Or(context.Cause(ctx), checkMachine()); err != nil {
 		return nil, err
 	}
 	cmd, err := bubblewrap(w, seen, b)
@@ -81,10 +84,10 @@ func launch(ctx context.Context, w *Workspace, seen sight, b boot) (*instance, e
 	if err != nil {
 		return nil, err
 	}
-	said := &capped{limit: 2 << 10}
+	said := &executor.Capped{Limit: 2 << 10}
 	cmd.Env, cmd.Dir, cmd.Stderr, cmd.ExtraFiles = []string{}, "/", said, []*os.File{theirs, filter}
 	cmd.SysProcAttr.Setsid = true // an interrupt from the terminal is for us, who then seal
-	cmd.WaitDelay = exitGrace
+	cmd.WaitDelay = executor.ExitGrace
 
 	started, exited := make(chan error), make(chan struct{})
 	go func() {

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -24,7 +25,6 @@ type Op string
 const (
 	OpWrite  Op = "write"  // replaces whatever is there with a file
 	OpLink   Op = "link"   // replaces whatever is there with a symbolic link
-	OpChmod  Op = "chmod"  // sets or clears a file's executable bits
 	OpDelete Op = "delete" // removes whatever is there, and the folders that this leaves empty
 )
 
@@ -32,7 +32,7 @@ const (
 type Edit struct {
 	Op         Op
 	Path       string                        // clean, and from the workspace's root
-	Executable bool                          // for OpWrite and OpChmod: mode 0755, not 0644
+	Executable bool                          // for OpWrite: mode 0755, not 0644
 	Target     string                        // for OpLink
 	Open       func() (io.ReadCloser, error) // for OpWrite
 }
@@ -172,14 +172,9 @@ func (e Edit) apply(content io.Reader) error {
 	}
 	switch e.Op {
 	case OpWrite:
-		return firstError(removeTree(e.Path), createFile(e.Path, mode, content))
+		return cmp.Or(removeTree(e.Path), createFile(e.Path, mode, content))
 	case OpLink:
-		return firstError(removeTree(e.Path), os.Symlink(e.Target, e.Path))
-	case OpChmod:
-		if info, err := os.Lstat(e.Path); !reached || err != nil || !info.Mode().IsRegular() {
-			return errors.New("no such file")
-		}
-		return os.Chmod(e.Path, mode)
+		return cmp.Or(removeTree(e.Path), os.Symlink(e.Target, e.Path))
 	case OpDelete:
 		if !reached {
 			return nil
@@ -208,7 +203,7 @@ func enter(dir string, create bool) (bool, error) {
 	case err == nil && info.IsDir():
 		return true, os.Chmod(dir, info.Mode()|0o700)
 	case create:
-		return true, firstError(os.RemoveAll(dir), os.Mkdir(dir, 0o755))
+		return true, cmp.Or(os.RemoveAll(dir), os.Mkdir(dir, 0o755))
 	default:
 		return false, nil
 	}

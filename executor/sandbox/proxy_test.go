@@ -75,8 +75,8 @@ func TestSetupReachesTheAddressThatWasJudged(t *testing.T) {
 	}
 	c, err := setupConfig(t, plainly(target), tunnelled(target)).WithProxy(netip.Addr.IsLoopback, lookup, nil)
 	must(t, err)
-	if setup := prepare(t, c); len(setup.Refused) > 0 || lookups.Load() != 2 || connections.Load() != 2 {
-		t.Errorf("%+v, after %d look-ups and %d connections", setup, lookups.Load(), connections.Load())
+	if prepare(t, c); lookups.Load() != 2 || connections.Load() != 2 {
+		t.Errorf("%d look-ups and %d connections", lookups.Load(), connections.Load())
 	}
 }
 

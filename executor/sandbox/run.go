@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -17,9 +18,6 @@ import (
 )
 
 const (
-	stderrLimit = 16 << 10
-	// exitGrace is how long a stopped command or service has to clean up before it is killed.
-	exitGrace = 2 * time.Second
 	// answerTime bounds the wait for process 1, which commands can starve.
 	answerTime = 30 * time.Second
 )
@@ -42,7 +40,7 @@ func (s *Sandbox) Run(ctx context.Context, c executor.Command) (executor.Result,
 }
 
 func (s *Sandbox) run(ctx context.Context, c executor.Command) (executor.Result, error) {
-	if err := firstError(s.Err(), context.Cause(ctx)); err != nil {
+	if err := cmp.Or(s.Err(), context.Cause(ctx)); err != nil {
 		return executor.Result{}, err
 	}
 	running, stop := context.WithCancel(ctx)
@@ -50,7 +48,7 @@ func (s *Sandbox) run(ctx context.Context, c executor.Command) (executor.Result,
 	if c.Limit <= 0 {
 		c.Limit = executor.DefaultLimit
 	}
-	stdout, stderr := &capped{limit: c.Limit, overflow: stop}, &capped{limit: stderrLimit}
+	stdout, stderr := &executor.Capped{Limit: c.Limit, Overflow: stop}, &executor.Capped{Limit: executor.StderrLimit}
 	var sink io.Writer = stdout
 	if c.Stdout != nil {
 		sink = c.Stdout
@@ -69,17 +67,8 @@ func (s *Sandbox) run(ctx context.Context, c executor.Command) (executor.Result,
 	streamErr := streams.finish()
 	s.checkProcesses()
 	s.checkDisk(true)
-	result := executor.Result{ExitCode: code, Stdout: stdout.data, Stderr: stderr.data, Truncated: stdout.cut}
-	return result, firstError(s.Err(), context.Cause(ctx), streamErr, err)
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	result := executor.Result{ExitCode: code, Stdout: stdout.Data, Stderr: stderr.Data, Truncated: stdout.Cut}
+	return result, cmp.Or(s.Err(), context.Cause(ctx), streamErr, err)
 }
 
 // job is a started command. It leads a session and a process group, both numbered pid.
@@ -127,7 +116,7 @@ func (s *Sandbox) ask(r request, files ...*os.File) (*job, error) {
 	var first reply
 	replies := gob.NewDecoder(io.LimitReader(conn, 1<<20))
 	if err == nil {
-		err = firstError(conn.SetDeadline(time.Now().Add(answerTime)), gob.NewEncoder(conn).Encode(r))
+		err = cmp.Or(conn.SetDeadline(time.Now().Add(answerTime)), gob.NewEncoder(conn).Encode(r))
 	}
 	if err == nil {
 		err = replies.Decode(&first)
@@ -144,7 +133,7 @@ func (s *Sandbox) ask(r request, files ...*os.File) (*job, error) {
 		defer close(started.ended)
 		defer conn.Close()
 		var last reply
-		started.err = firstError(conn.SetDeadline(time.Time{}), replies.Decode(&last))
+		started.err = cmp.Or(conn.SetDeadline(time.Time{}), replies.Decode(&last))
 		started.code = last.ExitCode
 	}()
 	return started, nil
@@ -158,7 +147,7 @@ func (s *Sandbox) await(ctx context.Context, command *job) (int, error) {
 		s.signal(syscall.SIGTERM, -command.pid)
 		select {
 		case <-command.ended:
-		case <-time.After(exitGrace):
+		case <-time.After(executor.ExitGrace):
 		}
 		s.signal(syscall.SIGKILL, -command.pid)
 		<-command.ended

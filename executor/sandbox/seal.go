@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"everyline/executor"
 )
 
 const (
@@ -84,7 +86,7 @@ func (s *Sandbox) seal(ctx context.Context) (Settlement, error) {
 		if !e.isDir() && e.stat.Ctim.Nano() > idleSince && len(late) < maxRecords {
 			late[e.path] = LateWrite{Path: e.path, Refused: late[e.path].Refused, Landed: true}
 		}
-		return true, e.allow(0o400, 0o500)
+		return e.reveal()
 	})
 	for _, write := range late {
 		settlement.LateWrites = append(settlement.LateWrites, write)
@@ -124,7 +126,7 @@ func (s *Sandbox) stopServices(ctx context.Context) {
 	}
 	s.signal(syscall.SIGTERM, -1)
 	s.signal(syscall.SIGCONT, -1)
-	ctx, cancel := context.WithTimeout(ctx, exitGrace)
+	ctx, cancel := context.WithTimeout(ctx, executor.ExitGrace)
 	defer cancel()
 	for ctx.Err() == nil && len(s.inside.processes()) > 0 {
 		time.Sleep(10 * time.Millisecond)

@@ -163,3 +163,13 @@ func TestTheSandboxDiesWithUsAndItsWorkIsFoundAgain(t *testing.T) {
 	t.Cleanup(func() { must(t, w.Remove()) })
 	prints(t, start(t, sandbox.Config{Workspace: w}), "ls", "kept\nold")
 }
+
+func TestFoldersOfAnyDepthDoNotKeepASandboxFromBeingSealed(t *testing.T) {
+	t.Parallel()
+	s := start(t, sandbox.Config{})
+	// No one path can be this long, so each round moves the tree under 900 new folders.
+	sh(t, s, `mkdir deep; p=$(printf 'd/%.0s' $(seq 900)); for i in 1 2 3 4 5; do mkdir -p $p; mv deep $p; mv d deep; done`)
+	if settlement := seal(t, s); settlement.Exceeded != "" {
+		t.Errorf("%+v", settlement)
+	}
+}

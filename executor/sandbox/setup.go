@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -53,8 +54,6 @@ type Setup struct {
 	// Dropped lists files of the base that setup changed or deleted. Only what it added is kept, so that a workspace
 	// starts with exactly the base's source. At most 100 are listed.
 	Dropped []string `json:"dropped,omitempty"`
-	// Refused lists the host:port targets that the proxy refused.
-	Refused []string `json:"refused,omitempty"`
 	// Cached says that the commands did not have to run.
 	Cached bool `json:"-"`
 
@@ -69,7 +68,7 @@ type SetupError struct {
 	Command  string
 	ExitCode int
 	Output   string   // its end, untrusted
-	Refused  []string // as in Setup
+	Refused  []string // the host:port targets that the proxy refused
 }
 
 func (e *SetupError) Error() string {
@@ -138,7 +137,7 @@ const (
 )
 
 func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
-	if err := firstError(removeTree(s.dir), removeTree(s.dir+buildSuffix)); err != nil { // left by a crash
+	if err := cmp.Or(removeTree(s.dir), removeTree(s.dir+buildSuffix)); err != nil { // left by a crash
 		return err
 	}
 	if c.proxy == nil {
@@ -172,7 +171,6 @@ func (s *Setup) build(ctx context.Context, c SetupConfig) (err error) {
 	if err != nil {
 		return err
 	}
-	s.Refused = c.proxy.refusals()
 	if s.Dropped, err = keepAdditions(w); err != nil {
 		return err
 	}
@@ -307,7 +305,7 @@ func pruneSetup(dir string, unusedSince time.Time) error {
 		return err
 	}
 	// The record goes first, so that a half-removed result is never used.
-	return firstError(os.RemoveAll(filepath.Join(dir, setupFile)), removeTree(dir))
+	return cmp.Or(os.RemoveAll(filepath.Join(dir, setupFile)), removeTree(dir))
 }
 
 // tail keeps the end of what is written to it.

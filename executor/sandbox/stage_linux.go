@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -161,7 +162,7 @@ func runStage(plan string, argv []string) error {
 	}
 	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
 	if os.Geteuid() == 0 {
-		err = firstError(err, syscall.Setgroups(nil), syscall.Setgid(guestID), syscall.Setuid(guestID))
+		err = cmp.Or(err, syscall.Setgroups(nil), syscall.Setgid(guestID), syscall.Setuid(guestID))
 	}
 	if err != nil {
 		return fmt.Errorf("give up privileges: %w", err)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -52,7 +53,7 @@ func openStreams(stdin io.Reader, stdout, stderr io.Writer, failed func()) (*str
 func (s *streams) fail(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.err = firstError(s.err, err)
+	s.err = cmp.Or(s.err, err)
 	s.failed()
 }
 
@@ -114,25 +115,3 @@ func (s *streams) finish() error {
 	defer s.mu.Unlock()
 	return s.err
 }
-
-// capped keeps the first limit bytes written to it, and calls overflow, if set, when there are more.
-type capped struct {
-	data     []byte
-	limit    int
-	cut      bool
-	overflow func()
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	kept := min(len(p), c.limit-len(c.data))
-	c.data = append(c.data, p[:kept]...)
-	if kept < len(p) {
-		c.cut = true
-		if c.overflow != nil {
-			c.overflow()
-		}
-	}
-	return len(p), nil
-}
-
-func (c *capped) String() string { return string(c.data) }

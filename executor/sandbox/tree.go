@@ -1,14 +1,18 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"everyline/digest"
 )
 
 // guestID is the user and the group that commands have on the host when we are root. Debian and systemd give it to nobody.
@@ -43,6 +47,11 @@ func (e entry) allow(file, folder uint32) error {
 		return nil
 	}
 	return unix.Fchmodat(e.parent, e.name, mode|wanted, 0)
+}
+
+// reveal is a visit that lets the owner read a file or folder. It enters none that lies deeper than any measurement looks.
+func (e entry) reveal() (enter bool, err error) {
+	return strings.Count(e.path, "/") < digest.MostDepth, e.allow(0o400, 0o500)
 }
 
 // walk visits root, as ".", and all under it, entering the folders for which visit returns true. It follows no link and
@@ -80,7 +89,7 @@ func walkFrom(e entry, depth int, visit func(entry) (bool, error)) error {
 	names, err := folder.Readdirnames(0)
 	err = failure(err)
 	for _, name := range names {
-		err = firstError(err, walkFrom(entry{parent: fd, name: name, path: path.Join(e.path, name)}, depth+1, visit))
+		err = cmp.Or(err, walkFrom(entry{parent: fd, name: name, path: path.Join(e.path, name)}, depth+1, visit))
 	}
 	return err
 }
@@ -102,7 +111,7 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
-	return firstError(os.Chmod(dir, 0o755), give(dir))
+	return cmp.Or(os.Chmod(dir, 0o755), give(dir))
 }
 
 // give hands one path to the owner of commands.

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -87,7 +88,7 @@ func OpenWorkspace(dir string) (*Workspace, error) {
 		err = readJSON(filepath.Join(dir, stateFile), &w.state)
 	}
 	if err == nil {
-		err = walk(w.Layers().Upper, func(e entry) (bool, error) { return true, e.allow(0o400, 0o500) })
+		err = walk(w.Layers().Upper, entry.reveal)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open a workspace: %w", err)
@@ -130,7 +131,7 @@ func reserve(c WorkspaceConfig) (*Workspace, error) {
 }
 
 func (w *Workspace) fill(ctx context.Context, copied bool) error {
-	if err := firstError(makeDir(w.path(filesDir)), makeDir(w.path(homeDir))); err != nil {
+	if err := cmp.Or(makeDir(w.path(filesDir)), makeDir(w.path(homeDir))); err != nil {
 		return err
 	}
 	if w.state.Overlay = !copied && canOverlay(ctx, w); w.state.Overlay {
@@ -155,7 +156,7 @@ func (w *Workspace) copyLayers(ctx context.Context) error {
 	// Change times are coarse, so wait for the next one.
 	for ; ; time.Sleep(time.Millisecond) {
 		var stat unix.Stat_t
-		if err := firstError(ctx.Err(), os.Chmod(w.dir, 0o700), unix.Stat(w.dir, &stat)); err != nil {
+		if err := cmp.Or(ctx.Err(), os.Chmod(w.dir, 0o700), unix.Stat(w.dir, &stat)); err != nil {
 			return err
 		}
 		if w.state.Made == 0 {
@@ -184,7 +185,7 @@ func (w *Workspace) path(names ...string) string {
 
 // refresh empties what does not outlast a sandbox.
 func (w *Workspace) refresh() error {
-	return firstError(
+	return cmp.Or(
 		removeTree(w.path(tempDir)), removeTree(w.path(scratchDir)),
 		os.Mkdir(w.path(tempDir), 0o700), os.Mkdir(w.path(scratchDir), 0o700),
 		makeDir(w.path(tempDir, "tmp")), makeDir(w.path(tempDir, "shm")),

@@ -108,7 +108,7 @@ func TestLayIsExactAndFollowsNoLink(t *testing.T) {
 			{Op: sandbox.OpDelete, Path: "only/deep/one"},
 			{Op: sandbox.OpDelete, Path: "absent"},
 			{Op: sandbox.OpLink, Path: "out", Target: "../../etc"},
-			{Op: sandbox.OpChmod, Path: "script", Executable: true},
+			{Op: sandbox.OpWrite, Path: "script", Open: sandbox.Content(nil), Executable: true},
 		}))
 		prints(t, start(t, sandbox.Config{Workspace: w}), "export LC_ALL=C; "+listing+"; cat real/keep",
 			"also l 777 real\nlink f 644\nout l 777 ../../etc\nreal d 755\nreal/keep f 644\nscript f 755\nvia d 755\nvia/keep f 644\n"+
@@ -131,7 +131,6 @@ func TestLayReportsWhatItCannotDo(t *testing.T) {
 		`"a/../b" is no`: {Op: sandbox.OpDelete, Path: "a/../b"},
 		"no content":     {Op: sandbox.OpWrite, Path: "x"},
 		"lost blob":      {Op: sandbox.OpWrite, Path: "x", Open: broken},
-		"no such file":   {Op: sandbox.OpChmod, Path: "link"},
 		"no such kind":   {Path: "file"},
 	} {
 		if err := s.Lay(t.Context(), []sandbox.Edit{edit, more}); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,7 +24,7 @@ type Base struct {
 	scratch *gitrepo.Scratch
 	listing *gitrepo.Listing
 
-	held        map[digest.Path]Reason
+	held        map[digest.Path]Reason // paths that no candidate changes: Submodule, NestedRepository, LFS or UnsafeName
 	links       map[digest.Path]digest.Path
 	attributes  *gitrules.Attributes
 	uncommitted []digest.Path
@@ -108,19 +107,6 @@ func (b *Base) Dir() string { return filepath.Join(b.home, filesName) }
 
 // Repo returns a repository that sees the base's history and every commit from Write.
 func (b *Base) Repo() *gitrepo.Repo { return &b.scratch.Repo }
-
-// Uncommitted returns the paths at which the base holds the user's own unfinished work, in order.
-func (b *Base) Uncommitted() []digest.Path { return slices.Clone(b.uncommitted) }
-
-// Held returns the paths that no candidate changes, in order.
-func (b *Base) Held() []Held {
-	held := make([]Held, 0, len(b.held))
-	for p, reason := range b.held {
-		held = append(held, Held{p, reason})
-	}
-	slices.SortFunc(held, func(a, b Held) int { return cmp.Compare(a.Path, b.Path) })
-	return held
-}
 
 // Manifest lists the base.
 func (b *Base) Manifest() Manifest {

@@ -95,7 +95,6 @@ func TestUncommittedWorkIsTheUsers(t *testing.T) {
 	w.base, err = w.cache.OpenUncommitted(t.Context(), w.checkout, head)
 	is(t, err, nil)
 	defer w.base.Close()
-	equal(t, "the user's paths", w.base.Uncommitted(), []digest.Path{"gone", "mine", "notes"})
 	equal(t, "an ignored file", disk(t, w.base.Dir())[".env"], "")
 	c := w.candidate("echo >> mine; echo >> theirs")
 	in, err := w.base.Inspect(t.Context(), c)

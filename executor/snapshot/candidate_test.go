@@ -84,7 +84,7 @@ func TestADamagedContentIsNoticedAndReplaced(t *testing.T) {
 	equal(t, "both sides", string(before)+" "+string(after), "a good")
 }
 
-func TestRevertAndRestore(t *testing.T) {
+func TestRevert(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, files{"a": "a", "ab": "a", "gone": "x", "dir/b": "b"})
 	c := w.candidate("echo > a; echo > ab; rm -r gone dir; echo > dir")
@@ -96,9 +96,6 @@ func TestRevertAndRestore(t *testing.T) {
 		reverted, err := w.base.Revert(c, path)
 		is(t, err, nil)
 		equal(t, "without "+path.String(), reverted, w.candidate(script))
-		restored, err := w.base.Restore(reverted, path, c)
-		is(t, err, nil)
-		equal(t, "with it again", restored.ID(), c.ID())
 	}
 	_, err := w.base.Revert(c, "dir/b")
 	overlaps(t, err, "dir")

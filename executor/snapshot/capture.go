@@ -46,7 +46,7 @@ type Measurement struct {
 // a file could not be read or did not hold still.
 func (m Measurement) Complete() bool {
 	return !slices.ContainsFunc(m.Excluded, func(e Exclusion) bool {
-		return e.Reason == TooLarge || e.Reason == OverLimit || e.Reason == Unreadable || e.Reason == Changing
+		return slices.Contains([]Reason{TooLarge, TooDeep, OverLimit, Unreadable, Changing}, e.Reason)
 	})
 }
 
@@ -163,6 +163,8 @@ func (c *capture) visit(ctx context.Context, n node, s scope) error {
 		}
 	case namesGit(n.name):
 		s = closedScope(n.path, GitFolder)
+	case tooDeep(n.path) && !s.discards():
+		s = closedScope(n.path, TooDeep)
 	case !safeEnd(n.path, n.mode()):
 		s = closedScope(n.path, UnsafeName)
 	}

@@ -80,6 +80,15 @@ func TestLimits(t *testing.T) {
 	equal(t, "complete", m.Complete(), false)
 }
 
+func TestAFileThatIsTooDeepMakesACaptureIncomplete(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, files{".gitignore": "cache\n"})
+	for top, complete := range map[string]bool{"src": false, "cache": true} {
+		deep := top + strings.Repeat("/d", digest.MostDepth)
+		equal(t, "complete, under "+top, w.measure("mkdir -p "+deep+"; touch "+deep+"/f").Complete(), complete)
+	}
+}
+
 func TestWhatIsNeverDelivered(t *testing.T) {
 	t.Parallel()
 	outside := t.TempDir()
@@ -91,7 +100,7 @@ func TestWhatIsNeverDelivered(t *testing.T) {
 		mkdir -p %s; echo > %[2]s/x`, outside, strings.Repeat("d/", 130)))
 	changed(t, m.Candidate, "added dir", "deleted dir/file", "added inner/code", "deleted piped")
 	equal(t, "the link", m.Candidate.Changes()[0].New.Link, digest.Path(outside))
-	excluded(t, m, ".gitmodules unsafe_name 1/1", "GIT~1 git_folder 1/1", strings.Repeat("d/", 128)+"d unsafe_name 0/0+",
+	excluded(t, m, ".gitmodules unsafe_name 1/1", "GIT~1 git_folder 1/1", strings.Repeat("d/", 128)+"d too_deep 0/0+",
 		"inner/.GIT. git_folder 1/1", "inner/.git git_folder 1/1", "piped special_file 1/0")
 }
 
@@ -109,10 +118,6 @@ func TestHeldPaths(t *testing.T) {
 	}
 	repo.Git("commit", "--quiet", "--message", "held")
 	w := worldAt(t, repo, digest.ObjectID(repo.Git("rev-parse", "HEAD")))
-	equal(t, "held", w.base.Held(), []snapshot.Held{
-		{".git.", snapshot.UnsafeName}, {"a.psd", snapshot.LFS}, {"art/b.wav", snapshot.LFS},
-		{"libs/one", snapshot.Submodule}, {"nested", snapshot.NestedRepository},
-	})
 	equal(t, "an unsafe name on disk", disk(t, w.base.Dir())[".git."], "")
 	excluded(t, w.measure(""))
 

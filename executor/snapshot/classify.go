@@ -15,12 +15,6 @@ import (
 	"everyline/executor/gitrepo/gitrules"
 )
 
-// Held is a path of the base that no candidate changes.
-type Held struct {
-	Path   digest.Path `json:"path"`
-	Reason Reason      `json:"reason"` // Submodule, NestedRepository, LFS or UnsafeName
-}
-
 // checkedOut returns the entries that a base's folder can have, and the topmost paths of the rest.
 func checkedOut(listing *gitrepo.Listing) (safe []gitrepo.Entry, unsafe []digest.Path) {
 	for e := range listing.All {

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,25 +38,14 @@ func listPaths(paths []digest.Path) string {
 // Revert returns the descendant of c in which a file, or all in a folder, is as in the base: an edit is undone, an
 // addition dropped, a deletion restored. It gives an *OverlapError if another of c's changes stands in the way.
 func (b *Base) Revert(c Candidate, p digest.Path) (Candidate, error) {
-	unchanged, err := b.candidate(nil)
-	if err != nil {
+	if err := b.owns(c); err != nil {
 		return Candidate{}, err
 	}
-	return b.Restore(c, p, unchanged)
-}
-
-// Restore is Revert to another candidate of the base, such as an earlier checkpoint.
-func (b *Base) Restore(c Candidate, p digest.Path, from Candidate) (Candidate, error) {
-	if err := cmp.Or(b.owns(c), b.owns(from)); err != nil {
-		return Candidate{}, err
-	}
-	restored, err := b.candidate(slices.Concat(
-		slices.DeleteFunc(c.Changes(), func(change Change) bool { return within(change.Path, p) }),
-		slices.DeleteFunc(from.Changes(), func(change Change) bool { return !within(change.Path, p) })))
-	if err == nil && restored.ID() == c.ID() {
+	kept := slices.DeleteFunc(c.Changes(), func(change Change) bool { return within(change.Path, p) })
+	if len(kept) == len(c.record.Changes) {
 		return Candidate{}, fmt.Errorf("%s: %w", p, ErrUnchanged)
 	}
-	return restored, err
+	return b.candidate(kept)
 }
 
 // Adopt returns the new candidate that makes c's changes on this base. It gives an *OverlapError unless every path

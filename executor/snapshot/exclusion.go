@@ -25,6 +25,7 @@ const (
 	SpecialFile      Reason = "special_file"
 	Blocked          Reason = "blocked"
 	TooLarge         Reason = "too_large"
+	TooDeep          Reason = "too_deep"
 	OverLimit        Reason = "over_limit"
 	Unreadable       Reason = "unreadable"
 	Changing         Reason = "changing"
@@ -46,6 +47,7 @@ func (r Reason) Explain() string {
 		SpecialFile:      "it is a pipe, socket or device",
 		Blocked:          "it would replace a path that has to stay",
 		TooLarge:         "it is larger than the limit for one file",
+		TooDeep:          "its path is too deep or too long",
 		OverLimit:        "the change was already at its size limit",
 		Unreadable:       "it could not be read",
 		Changing:         "it changed while it was measured",
