@@ -43,6 +43,8 @@ type Side struct {
 	// Since is what it has used since then. An experiment does its parent's work again, so against one, a task that
 	// has not gone on from the common checkpoint counts all its own work.
 	Since llm.Usage `json:"since"`
+	// Summary is how its model summed up the review, the description or the candidate.
+	Summary string `json:"summary,omitempty"`
 	// Refusal is why it did not finish its work, if it did not.
 	Refusal *digest.Refusal `json:"refusal,omitempty"`
 	// Suspect says that its candidate seems to hold a secret.
@@ -184,11 +186,18 @@ func (g graph) fill(ctx context.Context, l *ledger.Ledger, s *Side, ref ledger.R
 	s.calls, badCalls = toolCalls(events)
 	review, badReview := Latest(task.Results, h.Events)
 	if review != nil {
-		s.findings = review.Findings
+		s.findings, s.Summary = review.Findings, review.Summary
+	}
+	description, badDescription := Latest(task.Descriptions, h.Events)
+	if description != nil {
+		s.Summary = description.Summary
 	}
 	candidate, badCandidate := g.candidateOf(ctx, l, h)
 	if candidate != nil {
 		s.changes, s.Suspect = candidate.Snapshot.Changes(), len(candidate.Held()) > 0
+		if !s.Suspect {
+			s.Summary = candidate.Description.Summary
+		}
 	}
 	var badRefusal error
 	switch s.Refusal, badRefusal = Latest(task.Refusals, h.Events); {
@@ -198,7 +207,7 @@ func (g graph) fill(ctx context.Context, l *ledger.Ledger, s *Side, ref ledger.R
 	case candidate != nil:
 		s.Refusal = candidate.Failure
 	}
-	return errors.Join(badCalls, badReview, badCandidate, badRefusal)
+	return errors.Join(badCalls, badReview, badDescription, badCandidate, badRefusal)
 }
 
 func isExperiment(c ledger.Checkpoint) bool {

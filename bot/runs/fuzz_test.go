@@ -10,13 +10,11 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"everyline/agents/secrets"
 	"everyline/bot/runs"
 	"everyline/bot/task"
 	"everyline/ledger"
@@ -40,8 +38,6 @@ func replaced(value any, n *int, other any) any {
 	return value
 }
 
-var checkpointLine = regexp.MustCompile(`"type":"ledger.checkpoint"`)
-
 // resealed returns an archive of some lines, in which the checkpoints' ids and the sum are right.
 func resealed(lines []string) io.Reader {
 	var renames []string
@@ -49,7 +45,7 @@ func resealed(lines []string) io.Reader {
 	for _, line := range lines {
 		line = strings.NewReplacer(renames...).Replace(line)
 		var parsed struct{ Event ledger.Event }
-		if checkpointLine.MatchString(line) && json.Unmarshal([]byte(line), &parsed) == nil && len(parsed.Event.Key) == 32 {
+		if strings.Contains(line, string(ledger.EventCheckpoint)) && json.Unmarshal([]byte(line), &parsed) == nil && len(parsed.Event.Key) == 32 {
 			old, id := string(parsed.Event.Key), fmt.Sprintf("%.16x", sha256.Sum256(parsed.Event.Data))
 			if old != id {
 				renames, line = append(renames, old, id), strings.ReplaceAll(line, old, id)
@@ -105,7 +101,7 @@ func FuzzImportedTasks(f *testing.F) {
 			_, _ = (&task.Engine{Ledger: b.Ledger}).Original(ctx, id)
 		}
 		must(runs.TreeOf(ctx, b.Ledger, imported.Task))
-		_, _ = runs.Export(ctx, b.Ledger, io.Discard, imported.Task, nil, secrets.New())
+		_, _ = b.Export(ctx, io.Discard, imported.Task, everyClass)
 		must(runs.Sweep(ctx, b.Ledger, ledger.Sweep{Ages: ledger.Ages{Transcript: time.Nanosecond, Artifact: time.Nanosecond}}))
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,6 +37,13 @@ func (b *book) grow(tasks int) (root, tip, replay ledger.TaskID) {
 	return root, tip, replay
 }
 
+// cpuTime is what this process has used, which leaves a Redis server out.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkTree times what each command does with a tree of 20 tasks, and with one of 200.
 func BenchmarkTree(b *testing.B) {
 	stores := []struct {
@@ -59,9 +67,11 @@ func BenchmarkTree(b *testing.B) {
 				ids := export(&archive).Tasks
 				timed := func(name string, do func()) {
 					b.Run(name, func(b *testing.B) {
+						before := cpuTime()
 						for b.Loop() {
 							do()
 						}
+						b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 					})
 				}
 				timed("show", func() { l.account(tip) })
@@ -72,13 +82,9 @@ func BenchmarkTree(b *testing.B) {
 				timed("gc", func() {
 					must(runs.Sweep(l.ctx, l.Ledger, ledger.Sweep{DryRun: true, Ages: ledger.Ages{Transcript: time.Nanosecond, Artifact: time.Nanosecond}}))
 				})
-				b.Run("import", func(b *testing.B) {
-					for b.Loop() {
-						must(other.Import(l.ctx, bytes.NewReader(archive.Bytes()), 0))
-						b.StopTimer()
-						check(other.Remove(l.ctx, ids...))
-						b.StartTimer()
-					}
+				timed("import and remove", func() {
+					must(other.Import(l.ctx, bytes.NewReader(archive.Bytes()), 0))
+					check(other.Remove(l.ctx, ids...))
 				})
 			})
 		}

@@ -122,7 +122,7 @@ func (e *Engine) Try(ctx context.Context, x Experiment) (id ledger.TaskID, err e
 	local := &Local{Repo: repo, Name: x.Context.Scope, Brief: x.Context.Brief, Past: x.Context.Past}
 	err = fixture.carry(ctx, spec, Order{Local: local}, func(ctx context.Context, j *job, w world, abandon *digest.Refusal) (ledger.Outcome, error) {
 		if id = j.id(); abandon != nil {
-			return refusedOutcome(abandon), nil
+			return j.refuse(ctx, abandon), nil
 		}
 		err := j.fork(ctx, fork)
 		outcome := Failed
@@ -130,8 +130,7 @@ func (e *Engine) Try(ctx context.Context, x Experiment) (id ledger.TaskID, err e
 			outcome, err = x.run(ctx, j, w, repo)
 		}
 		if refusal := refusalOf(err); refusal != nil {
-			j.noteRefusal(ctx, refusal)
-			return refusedOutcome(refusal), nil
+			return j.refuse(ctx, refusal), nil
 		}
 		return outcome, err
 	})

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"everyline/agents"
 	"everyline/agents/coding"
 	"everyline/agents/secrets"
 	"everyline/bot/runs"
@@ -150,6 +151,8 @@ func (c runsBranchCommand) vary(p *process, x *task.Experiment) (err error) {
 		x.Policy, err = x.Checkout.Resolve(p.ctx, c.Policy)
 	case c.WithoutTool != "" && (prompts.Tool(c.WithoutTool) == nil || strings.HasPrefix(c.WithoutTool, "submit_")):
 		err = fmt.Errorf("%s is no tool that an agent can do without", c.WithoutTool)
+	case c.WithoutTool != "" && x.Task.Kind != task.KindCode && !slices.ContainsFunc(agents.ReadOnly.Over(nil, agents.Window{}), func(t agents.Tool) bool { return t.Name() == c.WithoutTool }):
+		err = fmt.Errorf("only coding has the tool %s", c.WithoutTool)
 	case c.WithoutTool != "":
 		v.Withheld = slices.Compact(slices.Sorted(slices.Values(append(v.Withheld, c.WithoutTool))))
 	case c.DropContext != "":

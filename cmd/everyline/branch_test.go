@@ -18,7 +18,7 @@ func TestReplayAsksNoModel(t *testing.T) {
 	out := s.run(exitDone, "runs", "replay", review, "--json").stdout
 	holds(t, out, "b.world", "fixture", "b.outcome", "request_changes", "findings.both.len", "1", "b.spent", "0")
 	holds(t, s.run(exitDone, "runs", "replay", at(t, out, "b.task"), "--json").stdout, "findings.both.len", "1")
-	holds(t, s.run(exitDone, "runs", "replay", description, "--json").stdout, "b.outcome", "done")
+	holds(t, s.run(exitDone, "runs", "replay", description, "--json").stdout, "b.outcome", "done", "b.summary", "Changes things.")
 
 	s.run(exitDone, "runs", "gc", "--older-than", "0s")
 	contains(t, s.run(exitUsage, "runs", "replay", review).stderr, "expired")
@@ -66,7 +66,7 @@ func TestABranchChangesOneThing(t *testing.T) {
 	for want, args := range map[string][]string{
 		"changes nothing": {"--model", "scripted"}, "no context item": {"--drop-context", "issue-1"}, "do without": {"--without-tool", "submit_findings"},
 		"has none of": {"--prompts", "absent"}, "together": {"--model", "other", "--faults", "1"},
-		"no earlier branch": {"--restore-context", "description"}, "above 0": {"--model", "other", "--budget", "0"},
+		"only coding has": {"--without-tool", "bash"}, "no earlier branch": {"--restore-context", "description"}, "above 0": {"--model", "other", "--budget", "0"},
 	} {
 		contains(t, s.run(exitUsage, append([]string{"runs", "branch", review}, args...)...).stderr, want)
 	}

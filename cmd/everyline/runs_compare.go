@@ -83,6 +83,9 @@ func (t terminal) comparison(c runs.Comparison) {
 		}
 	}
 	t.titled("Effects", effects)
+	if c.A.Summary != c.B.Summary {
+		t.titled("Summaries", []string{"A  " + oneLine(c.A.Summary), "B  " + oneLine(c.B.Summary)})
+	}
 	for i, side := range []runs.Side{c.A, c.B} {
 		if side.Refusal != nil {
 			t.line()
