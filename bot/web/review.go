@@ -142,6 +142,9 @@ func (v visit) review(rec *record) error {
 		} else if f.Disposition == report.Unread && rec.Review == nil && !rec.Status.Ended() {
 			files[i].Shade = pending
 		}
+		if review.Refusal != nil && f.Reason == review.Refusal.Message {
+			files[i].Reason = "" // the headline says it once
+		}
 		counts[files[i].Shade]++
 	}
 	for _, s := range shades {
