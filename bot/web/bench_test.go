@@ -37,10 +37,24 @@ func BenchmarkList(b *testing.B) {
 	}
 }
 
+// reviewOf has a change of that many files reviewed, of which some are excluded.
+func (w *world) reviewOf(n int) string {
+	w.commit(files{".github/everyline.yml": fmt.Sprintf("review: {exclude: [services/part03/**]} # for %d files", n)})
+	change := files{}
+	for i := range n {
+		change[fmt.Sprintf("services/part%02d/internal/handler_%d_%d.go", i*i%37, n, i)] = strings.Repeat(fmt.Sprintf("var rate%d = %[1]d\n", i), 1+i%9+4000/(i+20))
+	}
+	branch := fmt.Sprint("wide-", n)
+	must(w.repo.Commit(branch, "main", change))
+	return w.await(w.ask(must(w.repo.OpenPull(branch, "main", "A feature", "It is one.", standin.Author)), "agent:review"))
+}
+
 func BenchmarkReview(b *testing.B) {
 	w := start(b)
 	for _, n := range []int{5, 500, 5000} {
-		timePages(b, w.as(standin.Reader), fmt.Sprint(n, " files"), "page", w.wideReview(n))
+		c, page := w.as(standin.Reader), w.reviewOf(n)
+		w.contains(c.read(page), "Approved")
+		timePages(b, c, fmt.Sprint(n, " files"), "page", page, "activity", page+"/activity", "file", c.get(http.StatusOK, page).find(`data-part="(.*?)"`))
 	}
 }
 
@@ -115,7 +129,7 @@ func BenchmarkUntilUsable(b *testing.B) {
 	_, _, tip := w.grow(165)
 	tab, _ := w.browse(standin.Reader, "/runs")
 	for name, page := range map[string]string{
-		"review of 5000 files": w.wideReview(5000), "tree of 500 checkpoints": pageOf(tip) + "/tree?open=1", "candidate of 1000 files": w.wideCandidate(1000),
+		"review of 5000 files": w.reviewOf(5000), "tree of 500 checkpoints": pageOf(tip) + "/tree?open=1", "candidate of 1000 files": w.wideCandidate(1000),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

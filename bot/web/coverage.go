@@ -19,6 +19,8 @@ const (
 	mapWidth, mapHeight = 1160, 280
 	letterWidth         = 5.8
 	captionHeight       = 15
+	// smallestPatterned is the side below which a tile is plain: a pattern would not show, and is slow to paint.
+	smallestPatterned = 9
 )
 
 // coverageMap is a whole change in one picture: a tile for each file, grouped by folder.
@@ -83,9 +85,13 @@ func drawMap(files []reviewFile) coverageMap {
 }
 
 func drawTile(out *strings.Builder, b treemap.Box, f reviewFile) {
-	name := f.Path.String()
-	fmt.Fprintf(out, `<a href="%s" tabindex="-1"><rect class="%s" x="%.1f" y="%.1f" width="%.1f" height="%.1f"/><title>%s: %[2]s, +%[8]d −%[9]d</title>`,
-		html.EscapeString(f.URL), html.EscapeString(string(f.Shade)), b.X, b.Y, max(b.W, 0.1), max(b.H, 0.1), html.EscapeString(name), f.Additions, f.Deletions)
+	name, class := f.Path.String(), string(f.Shade)
+	if max(b.W, b.H) < smallestPatterned {
+		class += " plain"
+	}
+	fmt.Fprintf(out, `<a href="%s" tabindex="-1"><rect class="%s" x="%.1f" y="%.1f" width="%.1f" height="%.1f"/><title>%s: %s, +%d −%d</title>`,
+		html.EscapeString(f.URL), html.EscapeString(class), b.X, b.Y, max(b.W, 0.1), max(b.H, 0.1),
+		html.EscapeString(name), html.EscapeString(string(f.Shade)), f.Additions, f.Deletions)
 	room := int((b.W - 10) / letterWidth)
 	if base := tail(f.Path.Base(), room); base != "" && b.H >= captionHeight+4 {
 		fmt.Fprintf(out, `<text x="%.1f" y="%.1f">%s</text>`, b.X+6, b.Y+captionHeight, html.EscapeString(base))
