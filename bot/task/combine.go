@@ -23,7 +23,7 @@ func (e *Engine) Combine(ctx context.Context, at Workplace, kind ledger.Kind, id
 		}
 	}
 	if refusal := refusalOf(err); refusal != nil {
-		return Coded{Refusal: refusal}, nil
+		return Coded{Refusal: refusal}, nil //nolint:nilerr // the refusal stands for it
 	} else if err != nil {
 		return Coded{}, err
 	}
