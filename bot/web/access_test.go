@@ -168,3 +168,12 @@ func TestATaskCannotBorrowAnotherRepositorysSource(t *testing.T) {
 	page := "/runs/" + string(w.finished(spec, func(run *ledger.Run) { check(task.Results.Record(t.Context(), run, *theirs.Review)) }))
 	w.as(standin.Contributor).get(http.StatusGone, page+"/file?path=tax.py")
 }
+
+func TestWhatIsPostedLinksToItsPage(t *testing.T) {
+	w := start(t)
+	review := w.review(files{"tax.py": "rate = 5\n"})
+	w.contains(w.repo.Reviews(1)[0].Body, w.url+review)
+	w.contains(fmt.Sprint(w.repo.Checks(w.repo.Tip("feature"))), w.url+review)
+	coded := w.code("echo once > count.py")
+	w.contains(fmt.Sprint(w.repo.Comments(w.issue)), w.url+coded)
+}

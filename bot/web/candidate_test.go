@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"everyline/agents/llm/llmtest"
 	"everyline/bot/github"
 	"everyline/bot/github/standin"
 	"everyline/bot/runs"
@@ -20,6 +21,7 @@ import (
 	"everyline/bot/web"
 	"everyline/executor/gitrepo"
 	"everyline/executor/gitrepo/gittest"
+	"everyline/executor/sandbox/sandboxtest"
 	"everyline/ledger"
 )
 
@@ -193,4 +195,18 @@ func TestAReleasedCandidateIsShownByTheTaskThatPushesIt(t *testing.T) {
 	w.contains(c.read(page), "The candidate was pushed")
 	w.contains(c.read(page+"/file?path=key.txt"), "neighbour")
 	w.contains(c.read(page+"/activity"), "By earlier tasks of the tree")
+}
+
+func TestAnIncompleteRunShowsWhereItFailed(t *testing.T) {
+	w := start(t)
+	sandboxtest.Require(t)
+	w.play(func(r llmtest.Request) llmtest.Answer {
+		if r.Turn() == 0 {
+			return call("bash", object{"command": "echo half > count.py"})
+		}
+		return llmtest.Answer{Status: http.StatusUnauthorized}
+	})
+	page := w.as(standin.Maintainer).read(w.await(w.ask(w.repo.OpenIssue("Count once", "", standin.Author), "agent:coding Mend it.")))
+	w.contains(page, "and is incomplete", "The run did not reach its end", "echo half > count.py was its last step")
+	w.lacks(page, "Approve and push")
 }

@@ -87,6 +87,7 @@ func startAlone(t testing.TB) *world {
 	}
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	w.url = "http://" + listener.Addr().String()
+	w.engine.PublicURL = w.url
 	w.signIn = web.SignIn{PublicURL: w.url, Secret: w.hub.WebhookSecret}
 	w.signIn.ClientID, w.signIn.ClientSecret = w.hub.Client()
 	manifest := w.hub.Manifest()
