@@ -38,7 +38,7 @@ func CheckPull(name, externalID string) (int, bool) {
 }
 
 func (w *postingWorld) commitKey(head digest.ObjectID) ledger.Key {
-	return ledger.Key(fmt.Sprintf("%s/%s@%s", w.host(), w.github.Repo().Key(), head))
+	return ledger.Key(fmt.Sprintf("%s@%s", w.repoScope(w.github.Repo()), head))
 }
 
 // withCheck calls change while no other task may touch a commit's check or its standings.
@@ -84,7 +84,9 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 		return w.optional(w.write(ctx, key, "commit status", s.Title, func(ctx context.Context) error { return w.github.SetStatus(ctx, check) }))
 	}
 	before := slices.Clone(runs)
-	if own && !slices.ContainsFunc(runs, func(r checkRun) bool { return r.Task == w.id() }) {
+	hasOwn := func() bool { return slices.ContainsFunc(runs, func(r checkRun) bool { return r.Task == w.id() }) }
+	barred := false // from changing the newest run
+	if own && !hasOwn() {
 		created, err := w.createCheck(ctx, check)
 		if err != nil {
 			return w.optional(err)
@@ -108,7 +110,7 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 		}
 		before = slices.Clone(runs)
 		err := w.write(ctx, ledger.Key(fmt.Sprintf("%s/%d", key, run.ID)), "update check", s.Title, func(ctx context.Context) error {
-			return overwrite(ctx, w.job, fmt.Sprintf("check/%s/%d", w.host(), run.ID), check, func(ctx context.Context, check github.Check, _ *github.Check) error {
+			return overwrite(ctx, w.job, ledger.Key(fmt.Sprintf("check/%s/%d", w.host(), run.ID)), check, func(ctx context.Context, check github.Check, _ *github.Check) error {
 				return w.github.UpdateCheck(ctx, run.ID, check)
 			})
 		})
@@ -116,7 +118,16 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 			runs[i].Conclusion, runs[i].Title = s.Conclusion, s.Title
 		} else if w.optional(err) != nil {
 			return err
+		} else {
+			barred = i == len(runs)-1 && !hasOwn()
 		}
+	}
+	if barred { // as one job of Actions can be from another's. A newer run overrules it.
+		created, err := w.createCheck(ctx, check)
+		if err != nil {
+			return w.optional(err)
+		}
+		runs = append(runs, created)
 	}
 	if slices.Equal(before, runs) {
 		return nil

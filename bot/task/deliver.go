@@ -117,7 +117,7 @@ type delivered struct {
 var deliveries = ledger.NewTopic[delivered]("coding.delivered")
 
 func (w *postingWorld) branchKey(branch string) ledger.Key {
-	return ledger.Key(w.host() + "/" + w.github.Repo().Key() + ":" + branch)
+	return ledger.Key(w.repoScope(w.github.Repo()) + ":" + branch)
 }
 
 // deliveredTo returns what we last pushed to a branch, if anything, with the facts that still hold.
@@ -305,7 +305,7 @@ func (d delivery) open(ctx context.Context, description report.Description) (str
 // update brings our pull request's description and draft state in line with the push.
 func (d delivery) update(ctx context.Context, description report.Description, wasFailing bool) (string, error) {
 	w := &postingWorld{pullWorld: d.job.pullWorld(d.github, d.Assignment.Pull)}
-	unlock, err := w.run.Lock(ctx, ledger.Key("body/"+w.scope()))
+	unlock, err := w.run.Lock(ctx, w.bodyKey())
 	if err != nil {
 		return "", err
 	}

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -51,47 +52,59 @@ func (j *job) describe(ctx context.Context, w subject, t Target) (report.Descrip
 }
 
 // describePull puts a description of the pull request as it now is into its body.
-func (w *postingWorld) describePull(ctx context.Context) (report.Description, ledger.Outcome, error) {
-	var description report.Description
+func (w *postingWorld) describePull(ctx context.Context) (description report.Description, _ ledger.Outcome, err error) {
 	// One at a time, so that the description of an older head is never the last to be written.
-	unlock, err := w.run.Lock(ctx, ledger.Key("body/"+w.scope()))
+	unlock, err := w.run.Lock(ctx, w.bodyKey())
 	if err != nil {
 		return description, Failed, err
 	}
 	defer unlock()
-	var t Target
-	wanted := func(ctx context.Context, pull github.Pull) error { return w.wanted(ctx, pull, t) }
-	err = w.stoppable(ctx, func(ctx context.Context) (err error) {
-		t, err = w.target(ctx, w.pullWorld)
+	err = w.stoppable(ctx, func(ctx context.Context) error {
+		t, err := w.target(ctx, w.pullWorld)
 		for err == nil {
-			if w.pull, err = w.current(ctx); err == nil {
-				err = wanted(ctx, w.pull)
-			}
-			if err == nil {
-				description, err = w.describe(ctx, w.pullWorld, t)
-			}
-			if err != nil || t.Revision >= maxRevisions {
-				break
-			}
-			if err = w.unmoved(ctx, t); !moved(err) {
+			if description, err = w.describeTarget(ctx, t); !moved(err) {
 				break
 			}
 			t, err = w.job.pin(ctx, w.pullWorld, &t)
 		}
 		return err
 	})
-	var record delivered
-	if err == nil {
-		record, err = w.deliveredTo(ctx, w.pull.Branch, description)
-		description.Validation.Checks = record.checksAt(description.Range.Head)
-	}
-	if err == nil {
-		err = w.writeDescription(ctx, description, wanted, record.Facts...)
-	}
 	if errors.Is(err, errUnwanted) {
 		return description, Ignored, nil
 	}
 	return description, Done, err
+}
+
+// describeTarget describes one target and writes that. While the task may follow a move, it fails on one.
+func (w *postingWorld) describeTarget(ctx context.Context, t Target) (description report.Description, err error) {
+	wanted := func(ctx context.Context, pull github.Pull) error { return w.wanted(ctx, pull, t) }
+	unmoved := func() error {
+		if t.Revision >= maxRevisions {
+			return nil
+		}
+		return w.unmoved(ctx, t)
+	}
+	if w.pull, err = w.current(ctx); err == nil {
+		err = wanted(ctx, w.pull)
+	}
+	if err == nil {
+		description, err = w.describe(ctx, w.pullWorld, t)
+	}
+	if err == nil || errors.Is(err, errUnwanted) && render.ParseBody(w.pull.Body).Describes(t.Range) { // an earlier worker may have written it
+		err = cmp.Or(unmoved(), err)
+	}
+	if err != nil {
+		return description, err
+	}
+	record, err := w.deliveredTo(ctx, w.pull.Branch, description)
+	if description.Validation.Checks = record.checksAt(description.Range.Head); err == nil {
+		err = w.writeDescription(ctx, description, wanted, record.Facts...)
+	}
+	if err != nil {
+		return description, err
+	}
+	// The event of a push meanwhile may have found no description to keep up to date.
+	return description, unmoved()
 }
 
 var errUnwanted = errors.New("the body is not ours to write")
@@ -158,7 +171,7 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 					err = wanted(ctx, pull)
 				}
 				if err == nil && (body.Block == "" || !body.Edited() || body.Inside() == kept) {
-					return none{}, overwrite(ctx, w.job, "body/"+w.scope(), body.With(render.Block(text, d.Range)), w.setBody)
+					return none{}, overwrite(ctx, w.job, w.bodyKey(), body.With(render.Block(text, d.Range)), w.setBody)
 				}
 				if kept = body.Inside(); err == nil {
 					err = w.keepEdit(ctx, kept)
@@ -171,6 +184,8 @@ func (w *postingWorld) writeDescription(ctx context.Context, d report.Descriptio
 	})
 	return err
 }
+
+func (w *postingWorld) bodyKey() ledger.Key { return ledger.Key("body/" + w.scope()) }
 
 func descriptionKey(rng digest.Range) ledger.Key { return ledger.Key("description/" + rng.String()) }
 

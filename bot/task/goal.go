@@ -60,9 +60,8 @@ func (w *postingWorld) workOn(ctx context.Context) (issue int, pull github.Pull,
 			err = usage("coding goes on only in an open pull request that everyline opened", "Ask on an issue.")
 		}
 	}
-	if err == nil && !w.holding {
-		_, err = w.run.Lock(ctx, ledger.Key("issue/"+w.scopeOf(issue)))
-		w.holding = err == nil
+	if err == nil {
+		err = w.holdKey(ctx, ledger.Key("issue/"+w.scopeOf(issue)))
 	}
 	if err != nil {
 		return issue, pull, err
@@ -88,7 +87,7 @@ func (w *postingWorld) assignment(ctx context.Context, number int, pull github.P
 	a.Destination = Destination{Line: w.scopeOf(number), Issue: number, Title: issue.Title, Asker: w.request.Sender, Pull: pull.Number, Branch: pull.Branch, Into: pull.BaseRef}
 	repository, err := w.github.Repository(ctx)
 	if err == nil {
-		a.Scope, a.Into = w.host()+"/"+w.github.Repo().Key(), cmp.Or(a.Into, repository.DefaultBranch)
+		a.Scope, a.Into = w.repoScope(w.github.Repo()), cmp.Or(a.Into, repository.DefaultBranch)
 		a.Trusted, err = w.github.BranchTip(ctx, repository.DefaultBranch)
 	}
 	if a.Base = a.Trusted; err == nil && pull.Number != 0 {

@@ -110,9 +110,9 @@ func (w *postingWorld) showWait(ctx context.Context, text string) {
 // showStatus rewrites a status comment, or posts another if someone has deleted it.
 func (w *postingWorld) showStatus(ctx context.Context, status posted, text string) error {
 	text = w.hide(text)
-	key := ledger.Key(fmt.Sprintf("status/%d", len(w.run.Events())))
+	key, place := ledger.Key(fmt.Sprintf("status/%d", len(w.run.Events()))), ledger.Key(fmt.Sprintf("comment/%s/%d", w.host(), status.ID))
 	err := w.write(ctx, key, "edit comment", status.URL, func(ctx context.Context) error {
-		return overwrite(ctx, w.job, fmt.Sprintf("comment/%s/%d", w.host(), status.ID), w.mark(text, "status"), func(ctx context.Context, body string, _ *string) error {
+		return overwrite(ctx, w.job, place, w.mark(text, "status"), func(ctx context.Context, body string, _ *string) error {
 			return w.github.EditComment(ctx, status.ID, body)
 		})
 	})

@@ -98,16 +98,16 @@ func (c copies[T]) retract(ctx context.Context, j *job, key ledger.Key) error {
 
 // overwrite puts a value in a place on GitHub, within an effect's Send. The value is published first, so that a worker
 // whose write came late can put back the newest. Put is told which value it is to replace, if it is a repair.
-func overwrite[T comparable](ctx context.Context, j *job, place string, value T, put func(ctx context.Context, value T, stale *T) error) error {
-	newest, key := ledger.NewTopic[T]("overwrite").Class(ledger.Transcript), ledger.Key(place)
-	if err := newest.Publish(ctx, j.run, key, value); errors.Is(err, ledger.ErrFull) {
+func overwrite[T comparable](ctx context.Context, j *job, place ledger.Key, value T, put func(ctx context.Context, value T, stale *T) error) error {
+	newest := ledger.NewTopic[T]("overwrite").Class(ledger.Transcript)
+	if err := newest.Publish(ctx, j.run, place, value); errors.Is(err, ledger.ErrFull) {
 		return put(ctx, value, nil)
 	} else if err != nil {
 		return unsent{err}
 	}
 	j.repair = func(ctx context.Context) error {
 		for {
-			next, found, err := newest.Latest(ctx, j.run, key)
+			next, found, err := newest.Latest(ctx, j.run, place)
 			if err != nil || !found || next == value {
 				return err
 			}

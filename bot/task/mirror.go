@@ -23,13 +23,13 @@ func (e *Engine) Mirrors() gitrepo.Shelf {
 
 // MirrorOf returns our copy of a repository, which may not exist yet.
 func (e *Engine) MirrorOf(repo github.Repo) *gitrepo.Mirror {
-	return e.Mirrors().Mirror(e.host() + "/" + repo.Key())
+	return e.Mirrors().Mirror(e.repoScope(repo))
 }
 
 // SiteOf returns where a repository is coded on. What it keeps there lasts as long as the repository's mirror.
 func (e *Engine) SiteOf(repo github.Repo) coding.Site {
 	site := e.Site
-	site.Dir = filepath.Join(site.Dir, "github", e.host(), repo.Key())
+	site.Dir = filepath.Join(site.Dir, "github", e.repoScope(repo))
 	return site
 }
 
@@ -70,8 +70,16 @@ func (j *job) mirror(ctx context.Context, client *github.Client, commits ...dige
 		return nil, err
 	}
 	context.AfterFunc(j.life, release)
-	return &mirror.Repo, mirror.Pin(ctx, gitrepo.Remote{URL: j.Endpoints.Remote(client.Repo()), Token: client.GitToken}, commits...)
+	err = mirror.Pin(ctx, gitrepo.Remote{URL: j.Endpoints.Remote(client.Repo()), Token: client.GitToken}, commits...)
+	if _, failed := errors.AsType[*gitrepo.Error](err); failed {
+		// Only the API tells the client that a token has been revoked. This call uses git's, whatever it answers.
+		_, _ = client.BranchTip(ctx, "HEAD")
+	}
+	return &mirror.Repo, err
 }
+
+// repoScope names a repository among those of every GitHub.
+func (e *Engine) repoScope(repo github.Repo) string { return e.host() + "/" + repo.Key() }
 
 // host names our GitHub in a form that is safe as a folder's name.
 func (e *Engine) host() string {

@@ -16,17 +16,22 @@ import (
 // postingWorld is a pull request on GitHub that gets the review and the check.
 type postingWorld struct {
 	*pullWorld
-	holding bool
+	holding ledger.Key
 }
 
 // hold makes this the only task that works on the pull request's findings, until its lease ends. A second request
 // thus waits for the first, and then reuses its receipts and its threads.
 func (w *postingWorld) hold(ctx context.Context) error {
-	if w.holding {
-		return nil
+	return w.holdKey(ctx, ledger.Key("pull/"+w.scope()))
+}
+
+// holdKey takes a lock for the rest of the lease, unless the task has it.
+func (w *postingWorld) holdKey(ctx context.Context, key ledger.Key) (err error) {
+	if w.holding != key {
+		if _, err = w.run.Lock(ctx, key); err == nil {
+			w.holding = key
+		}
 	}
-	_, err := w.run.Lock(ctx, ledger.Key("pull/"+w.scope()))
-	w.holding = err == nil
 	return err
 }
 

@@ -31,7 +31,7 @@ func (j *job) pullWorld(client *github.Client, number int) *pullWorld {
 func (w *pullWorld) scope() string { return w.scopeOf(w.number) }
 
 func (w *pullWorld) scopeOf(number int) string {
-	return fmt.Sprintf("%s/%s#%d", w.host(), w.github.Repo().Key(), number)
+	return fmt.Sprintf("%s#%d", w.repoScope(w.github.Repo()), number)
 }
 
 func (w *pullWorld) page(rng digest.Range) render.Page {
