@@ -10,6 +10,7 @@ import (
 	"everyline/bot/github/standin"
 	"everyline/bot/render"
 	"everyline/bot/task"
+	"everyline/ledger"
 )
 
 const begin, end = "<!-- everyline:begin -->", "<!-- everyline:end -->"
@@ -141,4 +142,18 @@ func TestAMistakeInNewSettingsIsToldBeforeTheMerge(t *testing.T) {
 	p := h.open("settings", files{".github/everyline.yml": "review:\n  exlude: [vendor]\n"})
 	p.say("agent:review")
 	p.wantReviews(1, "everyline.yml:2", "review.exclude")
+}
+
+func TestAPushJustBeforeTheFirstDescriptionIsWritten(t *testing.T) {
+	h := start(t)
+	p := h.open("a", clean)
+	reached, release := h.stall("PATCH /pulls/1")
+	p.send("agent:describe")
+	h.receive("the write", reached)
+	p.push(files{"more.py": "more = 1\n"})
+	must(h.repo.PullEvent(p.number, github.ActionSynchronize, standin.Author))
+	h.await("the push's event", func() bool { return h.tasks()[1].Status == ledger.Done })
+	release()
+	h.settle()
+	h.contains(p.body(), "describes "+p.head().Short())
 }
