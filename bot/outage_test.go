@@ -53,7 +53,9 @@ func TestCodingThatKillsEveryWorkerIsParked(t *testing.T) {
 	for range 6 {
 		h.serveUntil(step{"coding.assignment", 1})
 	}
-	s := h.serveMortal(func(c ledger.Commit) bool { return strings.Contains(fmt.Sprintf("%s", c.Entries), `"type":"coding.assignment"`) })
+	s := h.serveMortal(func(c ledger.Commit) bool {
+		return strings.Contains(fmt.Sprintf("%s", c.Entries), `"type":"coding.assignment"`)
+	})
 	h.await("the end of the task, or of its worker", func() bool { return s.killed() || h.tasks()[0].Status == ledger.Done })
 	issue.wantComments(1, "No change was made: 7 workers died on it")
 	h.equal("model requests", len(h.model.Requests()), 0)

@@ -32,11 +32,12 @@ func TestSchedulesThatOnceFailed(t *testing.T) {
 		}},
 		"git is throttled": {story: codingStory, faults: []fault{{mishap: limitRate, at: "before POST /git-receive-pack #1", size: 7, variant: 2}}},
 		"given up after the pull request": {story: codingStory, faults: []fault{
-			{mishap: failAfter, at: "before POST /pulls #1", size: 1}, {mishap: failBefore, size: 70, variant: 1},
+			{mishap: failAfter, at: "before POST /pulls #1", size: 1}, {mishap: failBefore, size: 40, variant: 1},
 		}},
 		"given up after the description": {story: describeStory, faults: []fault{
 			{mishap: failAfter, at: "before PATCH /pulls/1 #1", size: 1}, {mishap: failBefore, size: 70, variant: 1},
 		}},
+		"every reply is lost": {story: codingStory, faults: []fault{{mishap: failAfter, size: 30, variant: 1}}},
 		"killed after a refusal": {story: describeStory, refused: true, faults: []fault{
 			{mishap: modelFails, size: 4}, {mishap: kill, at: "after POST /issues/1/comments #1"},
 		}},

@@ -114,7 +114,7 @@ func (w *world) shrinkDisk(room uint64) {
 		var disk syscall.Statfs_t
 		check(syscall.Statfs(w.disk, &disk))
 		// This is refused if more has been written meanwhile.
-		if err := syscall.Mount("", w.disk, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+room)); err != syscall.EINVAL { //nolint:errorlint // a bare errno
+		if err := syscall.Mount("", w.disk, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+room)); err != syscall.EINVAL {
 			check(err)
 			return
 		}
@@ -127,7 +127,7 @@ func (w *world) pushUnseen(steps int) (rest func()) {
 		return nil
 	}
 	check(w.repo.SetFaults(standin.Faults{StaleHead: true, LaggingPullRef: true}))
-	name := "pushed" + string(w.subject.head().Short())
+	name := "pushed" + w.subject.head().Short()
 	w.subject.push(files{name + ".py": name + " = 1\n"})
 	return func() {
 		defer w.pushing.Unlock()
@@ -187,7 +187,7 @@ func (w *world) modelTimeout() time.Duration {
 	return 0
 }
 
-// answer is the model's script. It keeps the readings that it did not spoil.
+// answer is the model's script.
 func (w *world) answer(r llmtest.Request) *llmtest.Answer {
 	switch s, _ := w.spoil(func(f fault) bool { return f.mishap.ofModel() }); s.mishap {
 	case modelHangs:
@@ -203,7 +203,13 @@ func (w *world) answer(r llmtest.Request) *llmtest.Answer {
 			new(llmtest.Call("approve", `{}`)),
 			{Text: strings.Repeat("and so on ", 300), Cut: true},
 		}[(s.variant+s.spoiled)%5]
+	default:
+		return w.answerWell(r)
 	}
+}
+
+// answerWell keeps the readings that it answers.
+func (w *world) answerWell(r llmtest.Request) *llmtest.Answer {
 	text := r.Text()
 	if r.Submit() == "submit_findings" {
 		w.mu.Lock()

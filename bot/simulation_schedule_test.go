@@ -78,8 +78,9 @@ func (f fault) strain() int {
 		return 1 + 2*(f.size-1)
 	case fillDisk, modelHangs:
 		return endless
+	default:
+		return 1
 	}
-	return 1
 }
 
 // schedule is a story on a store, and the faults that strike it, in order.

@@ -114,11 +114,12 @@ func (w *postingWorld) showCheck(ctx context.Context, runs []checkRun, s standin
 				return w.github.UpdateCheck(ctx, run.ID, check)
 			})
 		})
-		if err == nil {
+		switch {
+		case err == nil:
 			runs[i].Conclusion, runs[i].Title = s.Conclusion, s.Title
-		} else if w.optional(err) != nil {
+		case w.optional(err) != nil:
 			return err
-		} else {
+		default:
 			barred = i == len(runs)-1 && !hasOwn()
 		}
 	}
