@@ -3,8 +3,8 @@
 package bot_test
 
 import (
-	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -85,15 +85,16 @@ func (w *world) cutOff(f fault) (rest func()) {
 	if !w.outage.TryLock() {
 		return nil
 	}
+	makeRoom := func() {}
 	if f.mishap == fillDisk {
-		w.shrinkDisk([]uint64{0, 0, 0, 3, 12}[f.variant%5])
+		makeRoom = w.fill([]int64{0, 0, 0, 3, 12}[f.variant%5])
 	} else {
 		w.server.Kill()
 	}
 	return func() {
 		defer w.outage.Unlock()
 		w.outlast(f.size, within(500*time.Millisecond))
-		check(syscall.Mount("", w.disk, "", syscall.MS_REMOUNT, roomyDisk))
+		makeRoom()
 		if w.redis { // Redis exits when it cannot write its file
 			check(w.server.Start())
 		}
@@ -108,15 +109,17 @@ func (w *world) cutOff(f fault) (rest func()) {
 	}
 }
 
-// shrinkDisk leaves room for only that many blocks.
-func (w *world) shrinkDisk(room uint64) {
+// fill takes all of the disk but that many blocks.
+func (w *world) fill(room int64) (makeRoom func()) {
+	ballast := must(os.CreateTemp(w.disk, ""))
+	check(os.Remove(ballast.Name()))
 	for {
 		var disk syscall.Statfs_t
 		check(syscall.Statfs(w.disk, &disk))
-		// This is refused if more has been written meanwhile.
-		if err := syscall.Mount("", w.disk, "", syscall.MS_REMOUNT, fmt.Sprint("nr_blocks=", disk.Blocks-disk.Bfree+room)); err != syscall.EINVAL {
+		// This fails if more has been written meanwhile.
+		if err := syscall.Fallocate(int(ballast.Fd()), 0, 0, (int64(disk.Bfree)-room)*disk.Bsize); err != syscall.ENOSPC && err != syscall.EINTR {
 			check(err)
-			return
+			return func() { check(ballast.Close()) }
 		}
 	}
 }

@@ -8,14 +8,16 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"everyline/executor/sandbox/sandboxtest"
+	"everyline/ledger/ledgertest"
 )
 
 var (
@@ -26,38 +28,44 @@ var (
 const (
 	// The quick subset takes every so many of the first thousand seeds.
 	quickStride = 37
-	// isolated is set in the process that has mounts of its own.
+	// isolated is set in the process that has the disks.
 	isolated = "EVERYLINE_TEST_ISOLATED"
+	// atOnce is how many schedules are played at a time, each on a disk of diskSize bytes.
+	atOnce   = 8
+	diskSize = 256 << 20
 )
 
-var mountTemp = sync.OnceValue(func() error { return syscall.Mount("tmpfs", os.TempDir(), "tmpfs", 0, "") })
+func diskIn(temp string, n int) string { return filepath.Join(temp, fmt.Sprint("disk", n)) }
 
-// isolate reports whether this process may mount file systems. If not, it runs the test in one that may, in a
-// namespace of its own.
+// freeDisks holds the disks that no schedule is using.
+var freeDisks = sync.OnceValue(func() chan string {
+	free := make(chan string, atOnce)
+	for n := range atOnce {
+		free <- diskIn(os.TempDir(), n)
+	}
+	return free
+})
+
+// isolate reports whether this process has small disks to fill. If not, it runs the test in one that has.
 func isolate(t *testing.T) bool {
-	sandboxtest.Require(t)
 	if os.Getenv(isolated) != "" {
-		check(mountTemp())
 		return true
 	}
+	sandboxtest.Require(t)
+	ledgertest.RedisURL(t) // a skip would go unseen in the other process
 	t.Parallel()
 	temp := must(os.MkdirTemp("", "")) // shorter than the test's own, as a socket's path must be
 	defer os.RemoveAll(temp)
+	args := []string{"--die-with-parent", "--dev-bind", "/", "/", "--tmpfs", temp}
+	for n := range atOnce {
+		args = append(args, "--size", strconv.Itoa(diskSize), "--tmpfs", diskIn(temp, n))
+	}
 	_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$/"+subtests, "-test.parallel=8",
-		fmt.Sprint("-schedules=", *schedules), fmt.Sprint("-seed=", *firstSeed))
-	child.Env = append(os.Environ(), isolated+"=1", "TMPDIR="+temp, "GOGC=400")
+	child := exec.CommandContext(t.Context(), "bwrap", append(args, must(os.Executable()), "-test.run=^"+t.Name()+"$/"+subtests,
+		fmt.Sprint("-test.parallel=", atOnce), fmt.Sprint("-schedules=", *schedules), fmt.Sprint("-seed=", *firstSeed))...)
+	child.Env = append(os.Environ(), isolated+"=1", "TMPDIR="+temp, "GOGC=400", "EVERYLINE_TEST_NO_SKIP=1")
 	child.Stdout, child.Stderr = t.Output(), t.Output()
-	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	if os.Geteuid() != 0 {
-		child.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-		child.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-		child.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	if err := child.Start(); err != nil {
-		sandboxtest.Skip(t, "no mount namespace: "+err.Error())
-	}
-	if err := child.Wait(); err != nil {
+	if err := child.Run(); err != nil {
 		t.Error(err)
 	}
 	return false
@@ -82,6 +90,8 @@ func survey(t *testing.T) (all []opening) {
 	}
 	return slices.Concat(found...)
 }
+
+var noSpace = regexp.MustCompile(`(?i)no space left|disk is full`)
 
 // TestSimulation plays seeded schedules of faults against real servers, and holds each to the invariants.
 func TestSimulation(t *testing.T) {
@@ -114,6 +124,9 @@ func TestSimulation(t *testing.T) {
 				defer mu.Unlock()
 				tally[fmt.Sprintf("outcome: %s %s", s.story.name, map[bool]string{true: "done", false: "refused"}[granted])]++
 				tally[fmt.Sprint("store: Redis ", s.redis)]++
+				if noSpace.MatchString(w.log.String()) {
+					tally["disk: a server logged that it had no space"]++
+				}
 				for _, f := range w.struck {
 					if tally["fault: "+string(f.mishap)]++; f.at != "" {
 						tally[fmt.Sprintf("point: %s in %s", f.mishap, s.story.name)]++

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,7 +14,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,7 +30,7 @@ type world struct {
 	schedule
 	subject pull   // the story's pull request or issue
 	dir     string // for sockets
-	disk    string // a file system that holds the ledger and every data folder
+	disk    string // holds the ledger and every data folder, on a file system of their own
 	server  *ledgertest.Redis
 	store   ledger.Store // the world's own connection
 
@@ -72,15 +72,22 @@ func newWorld(t *testing.T, s schedule) *world {
 	return w
 }
 
-const roomyDisk = "size=1g"
-
-// mount makes the disk, and puts the ledger on it.
+// mount takes a disk, and puts the ledger on it.
 func (w *world) mount(t testing.TB) ledgertest.Connect {
 	w.dir = must(os.MkdirTemp("", "")) // shorter than the test's own, as a socket's path must be
-	w.disk = filepath.Join(w.dir, "disk")
-	check(os.Mkdir(w.disk, 0o700))
-	check(syscall.Mount("tmpfs", w.disk, "tmpfs", 0, roomyDisk))
-	t.Cleanup(func() { check(errors.Join(syscall.Unmount(w.disk, syscall.MNT_DETACH), os.RemoveAll(w.dir))) })
+	disk := <-freeDisks()
+	w.disk = must(os.MkdirTemp(disk, ""))
+	t.Cleanup(func() {
+		defer func() { freeDisks() <- disk }()
+		// A killed server's sandbox leaves folders that are closed to their owner.
+		_ = filepath.WalkDir(w.disk, func(path string, entry fs.DirEntry, _ error) error {
+			if entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		check(errors.Join(os.RemoveAll(w.disk), os.RemoveAll(w.dir)))
+	})
 	if !w.redis {
 		return func(ctx context.Context) (ledger.Store, error) {
 			return sqlite.Open(ctx, filepath.Join(w.disk, "ledger.db"))
