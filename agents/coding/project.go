@@ -89,6 +89,11 @@ func (s Site) Open(ctx context.Context, base *snapshot.Base, pins Pins, log *slo
 	return p, err
 }
 
+// Undeliverable returns the new files of a candidate that this project's own agent could not have delivered.
+func (p *Project) Undeliverable(c snapshot.Candidate) []digest.Path {
+	return p.rules.Undeliverable(p.Base, c)
+}
+
 // prepare identifies the environment and runs the setup, once. What the asker can mend is a *digest.Refusal.
 func (p *Project) prepare(ctx context.Context) (err error) {
 	if p.setup != nil {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"everyline/agents/coding"
-	"everyline/agents/policy"
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/executor/snapshot"
@@ -92,32 +91,13 @@ func (j *job) combine(ctx context.Context, project *coding.Project, a Assignment
 	if err := j.fork(ctx, fork); err != nil {
 		return Candidate{}, err
 	}
-	if paths := undeliverable(project, merged); len(paths) > 0 {
+	if paths := project.Undeliverable(merged); len(paths) > 0 {
 		return Candidate{}, &digest.Refusal{
-			Cause: digest.CauseSettings, Message: fmt.Sprintf("today's settings do not deliver %s of it", digest.Count(len(paths), "new file")),
+			Cause: digest.CauseSettings, Message: fmt.Sprintf("today's rules do not deliver %s of it", digest.Count(len(paths), "new file")),
 			Remedy: "Name them in coding.deliver, or ask for the work again.", Paths: paths,
 		}
 	}
 	return j.derive(ctx, project, merged, a, candidates...)
-}
-
-// undeliverable returns the new files that the project's settings would have left out, had its own agent made them.
-func undeliverable(project *coding.Project, c snapshot.Candidate) (paths []digest.Path) {
-	settings := project.Settings.Coding
-	names := func(globs []policy.Glob, p digest.Path) bool {
-		for matches := policy.AnyOf(globs); p != "" && matches != nil; p, _ = gitrepo.Split(p) {
-			if matches(p) {
-				return true
-			}
-		}
-		return false
-	}
-	for _, change := range c.Changes() {
-		if p := change.Path; !change.Old.Exists() && !names(settings.Deliver, p) && (names(settings.Evidence, p) || names(settings.Discard, p)) {
-			paths = append(paths, p)
-		}
-	}
-	return paths
 }
 
 // clash words a merge's conflicts for whoever asked.

@@ -45,3 +45,15 @@ func TestARefusedApplyKeepsItsReasonAndIsNotFinal(t *testing.T) {
 	holds(t, s.run(exitDone, "runs", "show", refused, "--json").stdout, "refusal.paths.0", "a.txt", "final_task", at(t, coded, "task"))
 	holds(t, s.run(exitDone, "runs", "list", "--policy", "blocked", "--json").stdout, "len", "1", "0.task", refused)
 }
+
+func TestAPromotionObeysTodaysIgnoreRules(t *testing.T) {
+	t.Parallel()
+	s := newShell(t, files{"a.txt": "a\n"}, nil)
+	s.codes("mkdir -p logs/old; echo x > logs/old/run.txt; echo b > b.txt")
+	coded := at(t, s.run(exitDone, "code", "Do it", "--json").stdout, "task")
+	fixture := at(t, s.run(exitDone, "runs", "replay", coded, "--json").stdout, "b.task")
+	s.Write(files{".gitignore": "logs/\n"})
+	s.Git("add", ".gitignore")
+	s.Git("commit", "-qm", "Ignore logs")
+	holds(t, s.run(exitUsage, "runs", "promote", fixture, "--base", "HEAD", "--json").stdout, "refusal.paths.len", "1", "refusal.paths.0", "logs/old/run.txt")
+}

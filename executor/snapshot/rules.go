@@ -106,3 +106,23 @@ func (r Rules) narrow(s scope, p digest.Path, folder, known bool) scope {
 	}
 	return s
 }
+
+// Undeliverable returns the new files of a candidate that these rules would have left out of a workspace on the base.
+func (r Rules) Undeliverable(base *Base, c Candidate) (paths []digest.Path) {
+	for _, change := range c.Changes() {
+		if change.Old.Exists() {
+			continue
+		}
+		var s scope
+		p := change.Path
+		for i := range len(p) {
+			if p[i] == '/' {
+				s = r.narrow(s, p[:i], true, base.hasFolder(p[:i]))
+			}
+		}
+		if s = r.narrow(s, p, false, false); s.discards() || s.evidence && !s.deliver {
+			paths = append(paths, p)
+		}
+	}
+	return paths
+}
