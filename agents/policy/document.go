@@ -20,6 +20,8 @@ const quoteHint = "put a value that starts with *, !, { or @ in quotes"
 const (
 	maxSettings = 64 << 10 // bytes, with or without aliases written out
 	maxNesting  = 32
+	maxKeys     = 2_000
+	maxKey      = 100 // bytes; the parser gives each node a copy of the keys above it
 )
 
 var tooLong = fmt.Sprintf("is longer than %d KiB; move long instructions to AGENTS.md, and long scripts to files", maxSettings>>10)
@@ -33,7 +35,7 @@ func decode(text string, fields []field) *SettingsError {
 		return &SettingsError{Message: "the file " + tooLong}
 	}
 	tokens := lexer.Tokenize(text)
-	if err := cmp.Or(checkTokens(tokens), checkNesting(tokens)); err != nil {
+	if err := cmp.Or(checkTokens(tokens), checkShape(tokens)); err != nil {
 		return err
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -74,23 +76,38 @@ func checkTokens(tokens token.Tokens) *SettingsError {
 	return nil
 }
 
-// checkNesting counts what can nest within one line. What nests by indentation alone soon fills the file.
-func checkNesting(tokens token.Tokens) *SettingsError {
-	var brackets int
-	var columns []int // of the "-" and "?" that are open
+// checkShape holds the file to the limits on keys and nesting.
+func checkShape(tokens token.Tokens) *SettingsError {
+	var brackets, keys int
+	var columns []int // of the items and keys that are open outside brackets
+	open := func(t *token.Token) {
+		if outer, _ := slices.BinarySearch(columns, t.Position.Column); brackets == 0 {
+			columns = append(columns[:outer], t.Position.Column)
+		}
+	}
 	for _, t := range tokens {
+		problem := ""
 		switch t.Type {
 		case token.SequenceStartType, token.MappingStartType:
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
 			brackets = max(brackets-1, 0)
 		case token.SequenceEntryType, token.MappingKeyType:
-			open, _ := slices.BinarySearch(columns, t.Position.Column)
-			columns = append(columns[:open], t.Position.Column)
+			open(t)
+		case token.MappingValueType:
+			key := cmp.Or(t.Prev, t)
+			if open(key); len(key.Value) > maxKey {
+				problem = `YAML reads the long text before ": " as a key; put the whole value in quotes`
+			} else if keys++; keys > maxKeys {
+				problem = fmt.Sprintf("the file has more than %d keys", maxKeys)
+			}
 		default:
 		}
 		if brackets+len(columns) > maxNesting {
-			return &SettingsError{Line: t.Position.Line, Message: fmt.Sprintf("lists and braces are nested more than %d deep", maxNesting)}
+			problem = fmt.Sprintf("lists and keys are nested more than %d deep", maxNesting)
+		}
+		if problem != "" {
+			return &SettingsError{Line: t.Position.Line, Message: problem}
 		}
 	}
 	return nil

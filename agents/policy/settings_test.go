@@ -110,8 +110,10 @@ func TestSettingsMistakes(t *testing.T) {
 func TestSettingsPastTheLimits(t *testing.T) {
 	globs := "review:\n  exclude: &a [" + strings.Repeat("a,", 1000) + "a]\n"
 	for text, want := range map[string]string{
-		"review: " + strings.Repeat("[", 30_000):                                                  ":1: lists and braces are nested more than 32 deep",
-		"review:\n  exclude:\n  " + strings.Repeat("- ? ", 9_000):                                 ":3: lists and braces are nested",
+		"review: " + strings.Repeat("[", 30_000):                                                  ":1: lists and keys are nested more than 32 deep",
+		"review:\n  exclude:\n  " + strings.Repeat("- ? ", 9_000):                                 ":3: lists and keys are nested",
+		strings.Repeat("a:\n", 21_000):                                                            ":2001: the file has more than 2000 keys",
+		strings.Repeat("k", 30_000) + ": [" + strings.Repeat("a,", 17_000) + "]":                  ":1: YAML reads the long text",
 		strings.Repeat("# a comment\n", 6_000):                                                    "the file is longer than 64 KiB",
 		globs + "  instructions: [&b {text: x, paths: *a}" + strings.Repeat(",*b", 6_000) + "]\n": "with its aliases written out, the file is longer",
 	} {
