@@ -32,6 +32,9 @@ lint:
 bench: test-programs
 	go test -p 1 -timeout 2h -run '^$$' -bench . ./...
 
+simulate: test-programs
+	go test ./bot -run 'TestSimulation$$' -v -timeout 2h -schedules 1000
+
 FUZZTIME ?= 20s
 fuzz:
 	@set -e; git grep -o '^func Fuzz[A-Za-z0-9_]*' -- '*_test.go' | while IFS=': ' read -r file _ name; do \
