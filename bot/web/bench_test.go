@@ -9,6 +9,7 @@ import (
 	"everyline/agents"
 	"everyline/agents/coding"
 	"everyline/agents/llm"
+	"everyline/agents/report"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
 	"everyline/ledger"
@@ -101,6 +102,18 @@ func BenchmarkActivity(b *testing.B) {
 			}
 		}))
 		timePages(b, c, fmt.Sprint(n, " turns"), "page", page+"/activity", "step", c.get(http.StatusOK, page+"/activity").find(`data-part="(.*?)"`))
+	}
+}
+
+func BenchmarkDescription(b *testing.B) {
+	w := start(b)
+	for _, n := range []int{5, 50} {
+		description := report.Description{Title: "Count once", Summary: strings.Repeat("It mends `count.py`. ", n)}
+		for i := range n {
+			description.Decisions = append(description.Decisions, fmt.Sprintf("Part %d keeps its `name`.", i))
+		}
+		page := pageOf(w.finished(w.spec(ledger.Live), func(run *ledger.Run) { check(task.Descriptions.Record(b.Context(), run, description)) }))
+		timePages(b, w.as(standin.Reader), fmt.Sprint(n, " items"), "page", page)
 	}
 }
 
