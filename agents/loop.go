@@ -45,6 +45,7 @@ var ErrNoSubmission = errors.New("the model made no valid submission")
 type Conversation[T any] struct {
 	Label  string        // for people, in the run's history
 	Paths  []digest.Path // the files whose diff it reads, for the same
+	Sizes  []int         // how much of each
 	System string
 	Prompt string
 	Tools  []Tool
@@ -76,7 +77,7 @@ func converse[T any](ctx context.Context, model Model, c Conversation[T]) (Recei
 
 func loop[T any](ctx context.Context, model Model, c Conversation[T]) (Receipt, error) {
 	window, submit := NewWindow(model.Window()), c.Submit.spec().Name
-	past, receipt := history{opening: c.Request()}, Receipt{Label: c.Label, Paths: c.Paths}
+	past, receipt := history{opening: c.Request()}, Receipt{Label: c.Label, Paths: c.Paths, Sizes: c.Sizes}
 	session, atOnce := Session{Turns: maxLookups}, parallelCalls
 	if c.Session != nil {
 		session, atOnce, past.exchanges = *c.Session, 1, slices.Clone(c.Session.Earlier)

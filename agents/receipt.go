@@ -31,6 +31,7 @@ type Receipt struct {
 	Key        Hash            `json:"key"`
 	Label      string          `json:"label"`
 	Paths      []digest.Path   `json:"paths,omitempty"`
+	Sizes      []int           `json:"sizes,omitempty"` // of what it read of each path
 	Turns      []Turn          `json:"turns,omitempty"`
 	Submission json.RawMessage `json:"submission,omitempty"`
 	Usage      llm.Usage       `json:"usage"`

@@ -24,6 +24,7 @@ type Plan struct {
 // PlannedUnit is one conversation's share of the diff.
 type PlannedUnit struct {
 	Paths  []digest.Path `json:"paths"`
+	Sizes  []int         `json:"sizes"` // of what it holds of each path
 	Tokens int           `json:"tokens"`
 }
 

@@ -62,7 +62,7 @@ func (p *plan) outline() report.Plan {
 		Range: p.Source.Target, Totals: p.Source.Digest.Totals, Files: p.Source.Files, Effort: p.Effort, Budget: p.Budget.Tokens, Units: []report.PlannedUnit{},
 	}
 	for _, unit := range p.units {
-		outline.Units = append(outline.Units, report.PlannedUnit{Paths: unit.Paths(), Tokens: unit.Tokens})
+		outline.Units = append(outline.Units, report.PlannedUnit{Paths: unit.Paths(), Sizes: unit.Sizes(), Tokens: unit.Tokens})
 	}
 	return outline
 }

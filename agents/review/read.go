@@ -82,7 +82,7 @@ func (p *plan) unitFrame(unit units.Unit, focus prompts.Focus, diff string) conv
 		prompt.WriteString("## Your focus\n\n" + focus.Text)
 	}
 	return conversation{
-		Label: label, Paths: paths, System: prompts.Unit + "\n" + prompts.Findings + "\n" + prompts.Ground,
+		Label: label, Paths: paths, Sizes: unit.Sizes(), System: prompts.Unit + "\n" + prompts.Findings + "\n" + prompts.Ground,
 		Prompt: prompt.String(), Tools: p.tools, Submit: submitFindings,
 	}
 }

@@ -96,6 +96,17 @@ func TestUnitsTileExactly(t *testing.T) {
 				t.Fatalf("a character was cut in two:\n%s", text)
 			}
 		}
+		left := map[digest.Path]int{}
+		for _, unit := range units {
+			for i, size := range unit.Sizes() {
+				left[unit.Paths()[i]] += size
+			}
+		}
+		for i, size := range (Unit{Parts: parts}).Sizes() {
+			if path := parts[i].File.Path; left[path] != size {
+				t.Fatalf("the pieces of %s have a size of %d, and the whole %d", path, left[path], size)
+			}
+		}
 		unit := rapid.SampledFrom(units).Draw(t, "to divide")
 		smaller := unit.Divide()
 		if unit.Tokens >= 400 && !reflect.DeepEqual(linesOf(smaller...), linesOf(unit)) {

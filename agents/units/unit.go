@@ -38,6 +38,22 @@ func (u Unit) Paths() []digest.Path {
 	return paths
 }
 
+// Sizes returns how much the unit shows of each of its Paths. A file's sizes add up to the same, however it is cut.
+func (u Unit) Sizes() []int {
+	sizes := make([]int, len(u.Parts))
+	for i, part := range u.Parts {
+		for _, hunk := range part.Hunks {
+			for _, line := range hunk.Lines {
+				if sizes[i] += len(line.Text); !line.Continued {
+					sizes[i]++
+				}
+			}
+		}
+		sizes[i] = max(sizes[i], 1)
+	}
+	return sizes
+}
+
 // Risks returns the risks of the unit's files, each once.
 func (u Unit) Risks() []digest.Risk {
 	var risks []digest.Risk

@@ -114,7 +114,7 @@ func TestOnlyTheLatestCandidateIsApproved(t *testing.T) {
 	w.commit(files{".github/everyline.yml": "coding: {approval: required}", "count.py": "twice\n"})
 	first := w.code("echo once > count.py; rm README.md")
 	b, _ := w.browse(standin.Maintainer, first)
-	w.contains(b.Text(), "Awaiting approval", "Look at this first", "README.md")
+	w.contains(b.Text(), "Held for approval", "Look at this first", "README.md")
 	browsertest.Run(b.Browser, chromedp.Click(chromedp.CSS("details.file:not([open]) > summary")))
 	b.Follow("Restore this file")
 	b.says("changes 1 file.")

@@ -89,7 +89,7 @@ func (rec *record) reviewSoFar() (report.Review, error) {
 	return review, nil
 }
 
-// markRead marks a plan's files as read once every unit that holds them has all its receipts.
+// markRead marks a plan's files as read once receipts cover all of them, in whatever pieces.
 func markRead(plan report.Plan, events []ledger.Event) {
 	readings := 1
 	if plan.Effort == policy.Thorough {
@@ -97,8 +97,8 @@ func markRead(plan report.Plan, events []ledger.Event) {
 	}
 	owed, fresh := map[digest.Path]int{}, map[digest.Path]bool{}
 	for _, unit := range plan.Units {
-		for _, path := range unit.Paths {
-			owed[path] += readings
+		for path, size := range sized(unit.Paths, unit.Sizes) {
+			owed[path] += readings * size
 		}
 	}
 	for _, event := range events {
@@ -106,8 +106,8 @@ func markRead(plan report.Plan, events []ledger.Event) {
 		if receipt == nil {
 			continue
 		}
-		for _, path := range receipt.Paths {
-			owed[path]--
+		for path, size := range sized(receipt.Paths, receipt.Sizes) {
+			owed[path] -= size
 			fresh[path] = fresh[path] || !receipt.Reused
 		}
 	}
@@ -118,6 +118,15 @@ func markRead(plan report.Plan, events []ledger.Event) {
 			plan.Files[i].Disposition = report.Unread
 		}
 	}
+}
+
+// sized pairs paths with their sizes, of which an imported record may have too few.
+func sized(paths []digest.Path, sizes []int) map[digest.Path]int {
+	pairs := map[digest.Path]int{}
+	for i := range min(len(paths), len(sizes)) {
+		pairs[paths[i]] += sizes[i]
+	}
+	return pairs
 }
 
 func (v visit) review(rec *record) error {

@@ -36,7 +36,7 @@ type state struct {
 
 var states = map[string]state{
 	string(report.Approve): {"Approved", good}, string(report.RequestChanges): {"Changes requested", bad},
-	string(task.Delivered): {"Delivered", good}, string(task.Awaiting): {"Awaiting approval", wary}, string(task.Done): {"Done", good},
+	string(task.Delivered): {"Delivered", good}, string(task.Awaiting): {"Held for approval", wary}, string(task.Done): {"Done", good},
 	string(task.Refused): {"Refused", wary}, string(task.Failed): {"Failed", bad}, string(task.Stopped): {"Stopped", neutral}, string(task.Ignored): {"Ignored", neutral},
 	string(coding.Empty): {"No change", neutral},
 	string(coding.Ready): {"Ready", good}, string(coding.Incomplete): {"Incomplete", wary}, string(coding.Quarantined): {"Quarantined", bad},

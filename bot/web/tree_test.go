@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"everyline/agents"
 	"everyline/agents/report"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
@@ -144,5 +145,19 @@ func TestTheGateIsCreditedOnlyWithItsOwnRefusals(t *testing.T) {
 	for cause, want := range map[digest.Cause]string{digest.CauseStopped: "GateNot reached", digest.CauseFewerFiles: "GateRefused: fewer files"} {
 		review := report.Review{Refusal: &digest.Refusal{Cause: cause}, Files: []report.File{{File: digest.File{Path: "a"}, Disposition: report.Unread}}}
 		w.contains(c.read(pageOf(w.finished(w.spec(ledger.Live), func(run *ledger.Run) { check(task.Results.Record(t.Context(), run, review)) }))), want)
+	}
+}
+
+func TestADividedFileIsReadOnlyWithItsLastPart(t *testing.T) {
+	w := start(t)
+	spec := w.spec(ledger.Live)
+	spec.Kind = task.KindReview
+	c, run, paths := w.owner(), must(w.engine.Ledger.Begin(t.Context(), spec)), []digest.Path{"a"}
+	check(task.Plans.Record(t.Context(), run, report.Plan{
+		Files: []report.File{{File: digest.File{Path: "a"}, Disposition: report.Unread}}, Units: []report.PlannedUnit{{Paths: paths, Sizes: []int{10}}},
+	}))
+	for _, want := range []string{"Read 0", "Read 1"} {
+		check(task.Receipts.Record(t.Context(), run, agents.Receipt{Paths: paths, Sizes: []int{5}}))
+		w.contains(c.read(pageOf(run.Task().ID)), want)
 	}
 }
