@@ -156,7 +156,7 @@ func TestADividedFileIsReadOnlyWithItsLastPart(t *testing.T) {
 	check(task.Plans.Record(t.Context(), run, report.Plan{
 		Files: []report.File{{File: digest.File{Path: "a"}, Disposition: report.Unread}}, Units: []report.PlannedUnit{{Paths: paths, Sizes: []int{10}}},
 	}))
-	for _, want := range []string{"Read 0", "Read 1"} {
+	for _, want := range []string{"a: pending", "a: read"} {
 		check(task.Receipts.Record(t.Context(), run, agents.Receipt{Paths: paths, Sizes: []int{5}}))
 		w.contains(c.read(pageOf(run.Task().ID)), want)
 	}
