@@ -3,6 +3,7 @@
 package bot_test
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"regexp"
@@ -119,7 +120,8 @@ func (w *world) fill(room int64) (makeRoom func()) {
 		// This fails if more has been written meanwhile.
 		if err := syscall.Fallocate(int(ballast.Fd()), 0, 0, (int64(disk.Bfree)-room)*disk.Bsize); err != syscall.ENOSPC && err != syscall.EINTR {
 			check(err)
-			return func() { check(ballast.Close()) }
+			// Closing alone frees nothing while a child that is being started shares the file.
+			return func() { check(errors.Join(ballast.Truncate(0), ballast.Close())) }
 		}
 	}
 }
