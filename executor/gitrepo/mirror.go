@@ -60,29 +60,26 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 		return err
 	}
 	defer release()
+	// What is pinned already does not wait for another task's fetch.
+	if _, err := os.Stat(m.dir); err == nil {
+		if missing, err := m.missing(ctx, wanted); err != nil || len(missing) == 0 {
+			return err
+		}
+	}
 	unlock, err := m.lock(ctx)
 	if err != nil {
 		return fmt.Errorf("open the mirror: %w", err)
 	}
 	defer unlock()
-	held, err := m.own.text(ctx, append([]string{"for-each-ref", "--format=%(refname)"}, wanted...)...)
-	if err != nil {
+	missing, err := m.missing(ctx, wanted)
+	if err != nil || len(missing) == 0 {
 		return err
 	}
 	var refspecs []string
-	for _, ref := range wanted {
-		commit := strings.TrimPrefix(ref, pins)
-		if err := touch(filepath.Join(m.dir, stamps, commit)); err != nil {
-			return fmt.Errorf("pin %s: %w", commit, err)
-		}
-		if !strings.Contains(held, ref) {
-			// Only a killed fetch leaves this lock file, as the mirror's own lock is ours.
-			_ = os.Remove(filepath.Join(m.dir, ref+".lock"))
-			refspecs = append(refspecs, commit+":"+ref)
-		}
-	}
-	if len(refspecs) == 0 {
-		return nil
+	for _, ref := range missing {
+		// Only a killed fetch leaves this lock file, as the mirror's own lock is ours.
+		_ = os.Remove(filepath.Join(m.dir, ref+".lock"))
+		refspecs = append(refspecs, strings.TrimPrefix(ref, pins)+":"+ref)
 	}
 	var token string
 	if remote.Token != nil {
@@ -100,6 +97,21 @@ func (m *Mirror) Pin(ctx context.Context, remote Remote, commits ...digest.Objec
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--end-of-options", remote.URL}
 	_, err = g.text(ctx, append(args, refspecs...)...)
 	return err
+}
+
+// missing notes that the pins were asked for, and returns those that the mirror lacks.
+func (m *Mirror) missing(ctx context.Context, wanted []string) ([]string, error) {
+	held, err := m.own.text(ctx, append([]string{"for-each-ref", "--format=%(refname)"}, wanted...)...)
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range wanted {
+		commit := strings.TrimPrefix(ref, pins)
+		if err := touch(filepath.Join(m.dir, stamps, commit)); err != nil {
+			return nil, fmt.Errorf("pin %s: %w", commit, err)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(wanted), func(ref string) bool { return strings.Contains(held, ref) }), nil
 }
 
 // lock keeps other goroutines and processes from fetching at the same time, and creates the mirror if need be.

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/gofrs/flock"
+
 	"everyline/digest"
 	"everyline/executor/gitrepo"
 	"everyline/executor/gitrepo/gittest"
@@ -44,7 +46,10 @@ func TestMirrorFetchesEachCommitOnce(t *testing.T) {
 
 	is(t, os.RemoveAll(origin.Dir), nil)
 	remote.Token = func(context.Context) (string, error) { return "", io.ErrNoProgress }
-	is(t, mirror.Pin(t.Context(), remote, rng.Head, pushed), nil)
+	fetching := flock.New(dir + ".lock")
+	is(t, fetching.Lock(), nil)
+	is(t, mirror.Pin(t.Context(), remote, rng.Head, pushed), nil) // without waiting for that fetch
+	is(t, fetching.Close(), nil)
 	measured, err := mirror.Range(t.Context(), pushed, rng.Head)
 	is(t, err, nil)
 	equal(t, "changes", changes(t, &mirror.Repo, measured), []string{".gitattributes added +* -diff", "a modified -1 +2"})
