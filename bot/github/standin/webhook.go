@@ -41,9 +41,25 @@ func (s *Server) Redeliver(d Delivery) (Delivery, error) {
 	if url == "" {
 		return d, nil
 	}
-	request, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(d.Payload))
+	request, err := s.Request(url, d)
+	if err != nil {
+		return d, err
+	}
+	began := time.Now()
+	defer func() { s.recordAttempt(d, time.Since(began)) }()
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Do(request)
 	if err != nil {
 		return d, fmt.Errorf("deliver %s: %w", d.Event, err)
+	}
+	d.Status = response.StatusCode
+	return d, response.Body.Close()
+}
+
+// Request returns a delivery signed and ready to send, on a connection of its own.
+func (s *Server) Request(url string, d Delivery) (*http.Request, error) {
+	request, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(d.Payload))
+	if err != nil {
+		return nil, fmt.Errorf("deliver %s: %w", d.Event, err)
 	}
 	mac := hmac.New(sha256.New, s.WebhookSecret)
 	mac.Write(d.Payload)
@@ -53,14 +69,7 @@ func (s *Server) Redeliver(d Delivery) (Delivery, error) {
 	request.Header.Set("X-GitHub-Event", string(d.Event))
 	request.Header.Set("X-GitHub-Delivery", d.GUID)
 	request.Header.Set("X-Hub-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
-	began := time.Now()
-	defer func() { s.recordAttempt(d, time.Since(began)) }()
-	response, err := (&http.Client{Timeout: 10 * time.Second}).Do(request)
-	if err != nil {
-		return d, fmt.Errorf("deliver %s: %w", d.Event, err)
-	}
-	d.Status = response.StatusCode
-	return d, response.Body.Close()
+	return request, nil
 }
 
 // event is the payload of any webhook that the stand-in sends.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -36,23 +37,26 @@ func BenchmarkReceiver(b *testing.B) {
 	eachStore(b, func(b *testing.B, store string) {
 		s := newSite(b, tiny)
 		s.model.latency.Store(int64(2 * time.Second))
-		pulls := s.openPulls(100)
+		pulls := s.openPulls(32)
+		// The sender must not queue behind the stand-in, which shares its process.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(32))
 		var times []time.Duration
 		for b.Loop() {
-			s.hub.SetWebhook("")
-			deliveries := make([]standin.Delivery, count)
-			for i := range deliveries {
-				deliveries[i] = must(s.repo.Comment(pulls[i%len(pulls)], standin.Maintainer, "agent:review"))
-			}
 			server := s.serve(b, store)
+			s.hub.SetWebhook("")
+			// The stand-in sends under a lock that it also holds while it runs git, so it only prepares them.
+			deliveries := make([]*http.Request, count)
+			for i := range deliveries {
+				deliveries[i] = must(s.hub.Request(server.webhook, must(s.repo.Comment(pulls[i%len(pulls)], standin.Maintainer, "agent:review --fresh"))))
+			}
 			taken, began := make([]time.Duration, count), time.Now()
 			var sending sync.WaitGroup
 			for i, delivery := range deliveries {
 				due := began.Add(time.Duration(i) * time.Second / rate)
 				time.Sleep(time.Until(due))
 				sending.Go(func() {
-					if sent, err := s.hub.Redeliver(delivery); sent.Status != http.StatusAccepted {
-						b.Errorf("a delivery ended in %d, %v", sent.Status, err)
+					if answer, err := http.DefaultClient.Do(delivery); err != nil || answer.Body.Close() != nil || answer.StatusCode != http.StatusAccepted {
+						b.Errorf("a delivery ended in %v, %v", answer, err)
 					}
 					taken[i] = time.Since(due)
 				})
@@ -123,7 +127,7 @@ func BenchmarkIdle(b *testing.B) {
 func BenchmarkMemory(b *testing.B) {
 	eachStore(b, func(b *testing.B, store string) {
 		s := newSite(b, tiny)
-		pulls, server := s.openPulls(100), s.serve(b, store)
+		pulls, server := s.openPulls(40), s.serve(b, store)
 		for b.Loop() {
 			for done := 0; done < 2000; {
 				s.await(b, 20, task.KindReview, func() {

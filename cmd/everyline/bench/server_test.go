@@ -53,8 +53,9 @@ func eachStore(b *testing.B, run func(b *testing.B, store string)) {
 
 // server is a running process of the App.
 type server struct {
-	pid  int
-	stop func()
+	pid     int
+	webhook string
+	stop    func()
 }
 
 // serve starts a server with a data folder of its own. It gets the webhooks from now on.
@@ -90,11 +91,13 @@ func (s *site) serve(b *testing.B, variables ...string) server {
 	b.Cleanup(stop)
 	select {
 	case address := <-listening:
-		s.hub.SetWebhook("http://" + address + "/webhook")
+		webhook := "http://" + address + "/webhook"
+		s.hub.SetWebhook(webhook)
+		return server{command.Process.Pid, webhook, stop}
 	case <-ended:
 		b.Fatal("the server did not start")
+		return server{}
 	}
-	return server{command.Process.Pid, stop}
 }
 
 func (s *site) count(kind ledger.Kind) {
