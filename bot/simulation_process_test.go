@@ -187,10 +187,9 @@ func (p *process) Commit(ctx context.Context, c ledger.Commit) (stopReason strin
 	c.Serial *= 2 // leaves the odd serials to lapse
 	err = p.write(p.namesOf(c), func() error {
 		stopReason, err = p.Store.Commit(ctx, c)
-		if last, held := p.leases[c.Task]; held && last.Fence == c.Fence {
-			if last.Serial = c.Serial + 1; err == nil {
-				last.Locks = c.Locks
-			}
+		// A serial above that of a failed commit would make the store take its retry for a repeat, and drop it.
+		if last, held := p.leases[c.Task]; held && last.Fence == c.Fence && err == nil {
+			last.Serial, last.Locks = c.Serial+1, c.Locks
 			p.leases[c.Task] = last
 		}
 		return err
