@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -32,7 +31,9 @@ func perform[T any](ctx context.Context, j *job, effect ledger.Effect[T]) (T, er
 	effect.Send = func(ctx context.Context) (T, error) { return send(context.WithoutCancel(ctx)) }
 	for try := 1; ; try++ {
 		receipt, err := ledger.Perform(ctx, j.run, effect)
-		if !errors.Is(err, ledger.ErrLeaseLost) {
+		select {
+		case <-j.run.Lost(): // the repair may be that of an earlier write, whose error was dropped
+		default:
 			j.repair = nil
 		}
 		if !github.IsTransient(err) || try == sendTries {

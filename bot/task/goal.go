@@ -145,6 +145,7 @@ func (w *postingWorld) descend(ctx context.Context, a *Assignment) error {
 		defer project.Base.Close()
 		_, overlap := project.Base.Adopt(parent.Snapshot)
 		a.Seeded = overlap == nil
+		a.Held = a.Seeded && parent.Assignment.Held // its changes are still to be approved
 	}
 	return err
 }
