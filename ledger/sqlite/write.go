@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -105,10 +106,18 @@ func (w *writer) finish(batch []*change) {
 			c.err = err // a refusal may rest on an earlier write of the batch, which is now undone
 		}
 		if c.erases && c.err == nil && !erased {
-			_, erased = w.exec(`PRAGMA wal_checkpoint(TRUNCATE)`), true // if a reader holds the log, later writes overwrite it
+			w.emptyLog()
+			erased = true
 		}
 		close(c.done)
 	}
+}
+
+// emptyLog hardly waits for readers, as it holds up every writer. If one keeps the log, later writes overwrite it.
+func (w *writer) emptyLog() {
+	const patience = 20 * time.Millisecond
+	_, _ = w.conn.ExecContext(context.Background(), fmt.Sprintf(`PRAGMA busy_timeout = %d; PRAGMA wal_checkpoint(TRUNCATE)`, patience.Milliseconds()))
+	_, _ = w.conn.ExecContext(context.Background(), fmt.Sprintf(`PRAGMA busy_timeout = %d`, busyTimeout.Milliseconds()))
 }
 
 func (w *writer) commit(batch []*change) error {
