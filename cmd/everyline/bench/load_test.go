@@ -79,7 +79,7 @@ func BenchmarkThreeServers(b *testing.B) {
 	drain := func(servers int) time.Duration {
 		s := newSite(b, tiny)
 		s.model.latency.Store(int64(time.Second))
-		pulls, store := s.openPulls(144), "REDIS_URL="+ledgertest.RedisURL(b)
+		pulls, store := s.openPulls(144), durableRedis(b)
 		for range servers {
 			defer s.serve(b, store, "EVERYLINE_MODEL_CONCURRENCY=4").stop()
 		}
@@ -100,9 +100,9 @@ func BenchmarkThreeServers(b *testing.B) {
 	b.ReportMetric(one.Seconds()/three.Seconds(), "times-as-fast")
 }
 
-// BenchmarkIdle leaves a server alone for 90 seconds. Redis counts the commands, those inside scripts too.
+// BenchmarkIdle leaves a server alone for a little over one round of its upkeep. Redis counts the commands, those inside scripts too.
 func BenchmarkIdle(b *testing.B) {
-	const wait = 90 * time.Second
+	const wait = 315 * time.Second
 	program()
 	url := ledgertest.RedisURL(b)
 	client := redis.NewClient(must(redis.ParseURL(url)))

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 // program builds everyline as a release is built.
 var program = sync.OnceValue(func() string {
 	buildDir = must(os.MkdirTemp("", "everyline-bench"))
-	build := exec.Command("go", "build", "-o", buildDir, "everyline/cmd/everyline")
+	build := exec.Command("go", "build", "-trimpath", "-ldflags", "-s -w", "-o", buildDir, "everyline/cmd/everyline")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	check(build.Run())
 	return filepath.Join(buildDir, "everyline")
@@ -72,17 +72,28 @@ func (s size) repository(b *testing.B) *gittest.Repo {
 	return repo
 }
 
-// model finds nothing, and as the coding agent changes as many files as the size says.
+const defect = "share = total / 0"
+
+// model finds nothing but the defect, and as the coding agent changes as many files as the size says.
 type model struct {
 	*llmtest.Server
-	latency atomic.Int64
-	edits   atomic.Int64
+	latency  atomic.Int64
+	modelled atomic.Bool // each answer takes 2 s, and 1 s for each 20,000 characters of prompt
+	prompted atomic.Int64
+	edits    atomic.Int64
 }
 
 func startModel(b *testing.B, s size) *model {
 	m := &model{}
 	m.Server = llmtest.Start(func(r llmtest.Request) llmtest.Answer {
+		if m.modelled.Load() {
+			time.Sleep(2*time.Second + time.Duration(len(r.Text()))*time.Second/20_000)
+		}
 		time.Sleep(time.Duration(m.latency.Load()))
+		m.prompted.Add(int64(len(r.Text())))
+		if r.Submit() == "submit_findings" && strings.Contains(r.Text(), defect) {
+			return llmtest.Call(r.Submit(), `{"summary":"","findings":[{"path":"topic","line":1,"severity":"major","title":"Divides by zero","body":"Always.","quote":"`+defect+`"}]}`)
+		}
 		if r.Turn() == 0 && slices.ContainsFunc(r.Tools, func(t llm.Tool) bool { return t.Name == "bash" }) {
 			return llmtest.Call("bash", fmt.Sprintf(`{"command":"for f in $(ls area*/*/*.py | head -n %d); do echo 'edit = %d' >> $f; done"}`, s.changed, m.edits.Add(1)))
 		}
@@ -95,6 +106,7 @@ func startModel(b *testing.B, s size) *model {
 var answers = map[string]string{
 	"submit_findings":       `{"summary":"It changes totals.","findings":[]}`,
 	"submit_pr_description": `{"title":"Change totals","summary":"It changes totals.","tour":[],"risks":[]}`,
+	"submit_verification":   `{"confirmed":true,"reason":"","quote":""}`,
 	"submit_notes":          `{"notes":"It changes totals."}`,
 	"submit_answer":         `{"answer":"For shipping.","citations":[]}`,
 }

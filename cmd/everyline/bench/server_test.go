@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"sync"
@@ -48,7 +49,13 @@ func newSite(b *testing.B, s size) *site {
 func eachStore(b *testing.B, run func(b *testing.B, store string)) {
 	program()
 	b.Run("sqlite", func(b *testing.B) { run(b, "REDIS_URL=") })
-	b.Run("redis", func(b *testing.B) { run(b, "REDIS_URL="+ledgertest.RedisURL(b)) })
+	b.Run("redis", func(b *testing.B) { run(b, durableRedis(b)) })
+}
+
+// durableRedis starts one that syncs every write, as the manual asks.
+func durableRedis(b *testing.B) (variable string) {
+	dir := b.TempDir()
+	return "REDIS_URL=" + ledgertest.DurableRedis(b, dir, filepath.Join(dir, "socket")).URL
 }
 
 // server is a running process of the App.

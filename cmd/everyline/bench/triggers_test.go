@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"everyline/bot/github/standin"
@@ -18,12 +19,13 @@ func BenchmarkTriggers(b *testing.B) {
 		s := newSite(b, size)
 		s.serve(b)
 		branches := 0
-		newPull := func() int {
+		pullWith := func(line string) int {
 			branches++
 			branch := fmt.Sprint("topic", branches)
-			must(s.repo.Commit(branch, "change", map[string]string{"topic": branch}))
+			must(s.repo.Commit(branch, "change", map[string]string{"topic": line + "\n" + branch}))
 			return s.openPull(branch, "")
 		}
+		newPull := func() int { return pullWith("") }
 		reviewed := newPull()
 		s.await(b, 1, task.KindReview, func() { s.say(reviewed, "agent:review") })
 
@@ -40,6 +42,25 @@ func BenchmarkTriggers(b *testing.B) {
 		time("review again", task.KindReview, same, comment("agent:review"))
 		time("describe", task.KindDescribe, newPull, comment("agent:describe"))
 		time("opened", task.KindDescribe, newPull, func(number int) { must(s.repo.PullEvent(number, "opened", standin.Author)) })
+		described := func() int {
+			number := newPull()
+			s.await(b, 1, task.KindDescribe, func() { s.say(number, "agent:describe") })
+			must(s.repo.Commit(fmt.Sprint("topic", branches), "", map[string]string{"topic": "pushed"}))
+			return number
+		}
+		time("push", task.KindDescribe, described, func(number int) { must(s.repo.PullEvent(number, "synchronize", standin.Author)) })
+		faulted := func() int {
+			number := pullWith(defect)
+			s.await(b, 1, task.KindReview, func() { s.say(number, "agent:review") })
+			return number
+		}
+		reply := func(body string) func(int) {
+			return func(number int) {
+				must(s.repo.ReplyInThread(s.repo.ReviewComments(number)[0].ID, standin.Author, body))
+			}
+		}
+		time("reply", task.KindAsk, faulted, reply("Why?"))
+		time("dismiss", task.KindDismiss, faulted, reply("agent:dismiss"))
 		time("ask", task.KindAsk, same, comment("agent:ask Why?"))
 		time("waive", task.KindWaive, newPull, comment("agent:waive It is urgent."))
 		time("stop", task.KindStop, same, comment("agent:stop"))
@@ -63,6 +84,14 @@ func BenchmarkTriggers(b *testing.B) {
 			return issue + 1
 		}
 		time("rework", task.KindCode, proposed, comment("agent:coding Once more."))
+		held := func() int {
+			issue := s.repo.OpenIssue("Mark the files", "All of them.", standin.Contributor)
+			s.await(b, 1, task.KindCode, func() { label(issue) })
+			return issue
+		}
+		time("approve", task.KindApprove, held, func(number int) {
+			s.say(number, regexp.MustCompile(`agent:approve \w+`).FindString(s.repo.Comments(number)[0].Body))
+		})
 	})
 }
 
@@ -70,10 +99,15 @@ func BenchmarkTriggers(b *testing.B) {
 func BenchmarkAction(b *testing.B) {
 	eachSize(b, func(b *testing.B, size size) {
 		s, event := newSite(b, size), filepath.Join(b.TempDir(), "event.json")
-		check(os.WriteFile(event, must(s.repo.Comment(s.openPull("change", ""), standin.Maintainer, "agent:review")).Payload, 0o600))
 		job := s.with("GITHUB_EVENT_NAME=issue_comment", "GITHUB_EVENT_PATH="+event, "GITHUB_TOKEN="+s.repo.ActionsToken())
 		for b.Loop() {
+			var number int
+			untimed(b, func() {
+				number = s.openPull("change", "")
+				check(os.WriteFile(event, must(s.repo.Comment(number, standin.Maintainer, "agent:review")).Payload, 0o600))
+			})
 			job.with("EVERYLINE_DATA_DIR="+b.TempDir()).run(b, "action")
+			check(s.repo.ClosePull(number))
 		}
 		if len(s.repo.Reviews(1)) == 0 {
 			b.Error("no review was posted")
