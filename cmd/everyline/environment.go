@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"everyline/agents/llm"
 	"everyline/bot/github"
 	"everyline/bot/task"
@@ -53,6 +55,13 @@ func readCount[T int | int64](e environment, name string, into *T) error {
 	return read(e, name, into, "a whole number above 0", func(text string) (T, error) {
 		n, err := strconv.ParseInt(strings.ReplaceAll(text, "_", ""), 10, 64)
 		return T(n), cmp.Or(err, unless(n > 0))
+	})
+}
+
+func readSize(e environment, name string, into *int64) error {
+	return read(e, name, into, "a number of bytes above 0, or a size such as 6GiB", func(text string) (int64, error) {
+		n, err := humanize.ParseBytes(strings.ReplaceAll(text, "_", ""))
+		return int64(n), cmp.Or(err, unless(n > 0 && n <= math.MaxInt64))
 	})
 }
 
@@ -113,7 +122,7 @@ func (e environment) settings() (settings, error) {
 		readNumber(e, "EVERYLINE_PRICE_CACHED", &s.prices.Cached),
 		readNumber(e, "EVERYLINE_PRICE_OUTPUT", &s.prices.Output),
 		readDuration(e, "EVERYLINE_LEASE", &s.ledger.Lease),
-		readCount(e, "EVERYLINE_LEDGER_CAP", &s.ledger.BlobCap),
+		readSize(e, "EVERYLINE_LEDGER_CAP", &s.ledger.BlobCap),
 	)
 	if (e.get("EVERYLINE_PRICE_INPUT") == "") != (e.get("EVERYLINE_PRICE_OUTPUT") == "") {
 		err = errors.Join(err, errors.New("set both EVERYLINE_PRICE_INPUT and EVERYLINE_PRICE_OUTPUT, or neither"))

@@ -94,9 +94,14 @@ func run(p *process, args []string) exitStatus {
 	if helped {
 		return exitDone
 	}
+	var owed *watchedWriter // the JSON value that was asked for
 	if err != nil {
 		err = usageError{fmt.Errorf("%w; see everyline --help", err)}
 	} else if err = p.prepare(command.Command()); err == nil {
+		if slices.ContainsFunc(command.Flags(), func(f *kong.Flag) bool { return f.Name == "json" && f.Target.Bool() }) {
+			owed = &watchedWriter{Writer: p.stdout}
+			p.stdout = owed
+		}
 		err = command.Run(p)
 	}
 	for _, closer := range slices.Backward(p.closers) {
@@ -111,7 +116,20 @@ func run(p *process, args []string) exitStatus {
 	if _, usage := errors.AsType[usageError](err); usage {
 		return exitUsage
 	}
+	if owed != nil && !owed.written {
+		_ = writeJSON(owed, map[string]string{"error": err.Error()})
+	}
 	return exitIncomplete
+}
+
+type watchedWriter struct {
+	io.Writer
+	written bool
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.written = true
+	return w.Writer.Write(p)
 }
 
 func (p *process) complain(err error) {

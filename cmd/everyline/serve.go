@@ -4,12 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net"
-	"strings"
 	"time"
-
-	"github.com/dustin/go-humanize"
 
 	"everyline/bot"
 	"everyline/bot/web"
@@ -78,11 +74,4 @@ func (p *process) listen(variable, fallback string) (net.Listener, error) {
 	}
 	p.closers = append(p.closers, listener)
 	return listener, nil
-}
-
-func readSize(e environment, name string, into *int64) error {
-	return read(e, name, into, "a number of bytes above 0, or a size such as 6GiB", func(text string) (int64, error) {
-		n, err := humanize.ParseBytes(strings.ReplaceAll(text, "_", ""))
-		return int64(n), cmp.Or(err, unless(n > 0 && n <= math.MaxInt64))
-	})
 }
