@@ -83,7 +83,21 @@ func (b *Browser) Reload() int {
 // Follow clicks the link or button with that text, and returns the HTTP status of the page that it leads to.
 func (b *Browser) Follow(text string) int {
 	b.t.Helper()
-	return b.load(chromedp.Click(chromedp.Search(fmt.Sprintf(`//*[self::a or self::button][normalize-space()=%q]`, text))))
+	return b.load(click("a, button", text))
+}
+
+// Click clicks the first visible element that a CSS selector matches.
+func (b *Browser) Click(selector string) {
+	b.t.Helper()
+	Run(b, click(selector, ""))
+}
+
+// click waits for the element, and activates it wherever it is: the mouse would miss one that moves as the page fills in.
+func click(selector, text string) chromedp.Action[chromedp.Void] {
+	return chromedp.Evaluate[chromedp.Void](fmt.Sprintf(`new Promise(function look(done, _, text = %q) {
+		const found = [...document.querySelectorAll(%q)].find(e => e.checkVisibility() && (!text || e.textContent.trim().replace(/\s+/g, " ") === text));
+		found ? (found.scrollIntoView(), found.click(), done()) : setTimeout(look, 20, done);
+	})`, text, selector), chromedp.EvalAwaitPromise)
 }
 
 func (b *Browser) load(step chromedp.Action[chromedp.Void]) int {

@@ -115,7 +115,7 @@ func TestOnlyTheLatestCandidateIsApproved(t *testing.T) {
 	first := w.code("echo once > count.py; rm README.md")
 	b, _ := w.browse(standin.Maintainer, first)
 	w.contains(b.Text(), "Held for approval", "Look at this first", "README.md")
-	browsertest.Run(b.Browser, chromedp.Click(chromedp.CSS("details.file:not([open]) > summary")))
+	b.Click("details.file:not([open]) > summary")
 	b.Follow("Restore this file")
 	b.says("changes 1 file.")
 	second := w.await(w.latest().ID)

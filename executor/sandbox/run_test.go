@@ -88,5 +88,6 @@ func TestATimeOutKillsTheCommandsGroupAndNothingElse(t *testing.T) {
 func TestCommandsCannotEndTheSandboxWithSignals(t *testing.T) {
 	s := start(t, sandbox.Config{})
 	sh(t, s, "for signal in TERM INT HUP QUIT ABRT SEGV STOP KILL; do kill -$signal 1; done")
-	prints(t, s, "grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -f2 | sort -u", "0000000000000000")
+	// Signals 32 and 33 are the C library's own, and are ignored in whatever it spawns, as under make.
+	prints(t, s, `for mask in $(grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -f2); do echo $((0x$mask & ~(3 << 31))); done | sort -u`, "0")
 }
