@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/executor/gitrepo"
 	"everyline/ledger"
@@ -37,7 +38,7 @@ func (s *Server) keepDisk(ctx context.Context) {
 	for {
 		j.look(ctx)
 		round := time.After(s.interval())
-		if !pause(ctx, restBackoffs*s.Engine.Backoff) {
+		if clock.Sleep(ctx, restBackoffs*s.Engine.Backoff) != nil {
 			return
 		}
 		select {

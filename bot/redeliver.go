@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/ledger"
 )
@@ -53,7 +54,7 @@ func (s *Server) recoverDeliveries(ctx context.Context) {
 			absent = true
 			log.Warn("this GitHub does not list the App's deliveries, so those that are missed stay missed", "error", err)
 		}
-		if !pause(ctx, s.interval()) {
+		if clock.Sleep(ctx, s.interval()) != nil {
 			return
 		}
 	}
@@ -71,7 +72,7 @@ func (s *Server) redeliver(ctx context.Context, gap time.Duration) error {
 	}
 	b.Round = now
 	horizon := now.Add(-github.RedeliveryWindow)
-	attempts, all, err := s.Engine.App.Attempts(ctx, later(b.Since, horizon), mostListed)
+	attempts, all, err := s.Engine.App.Attempts(ctx, clock.Later(b.Since, horizon), mostListed)
 	if err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (b *backlog) update(attempts []github.Attempt, horizon time.Time) (dropped 
 		if _, known := b.Missed[a.GUID]; !known && !a.Accepted && !a.Redelivery {
 			b.Missed[a.GUID] = miss{ID: a.ID, At: a.At}
 		}
-		b.Since = later(b.Since, a.At.Add(-listingLag))
+		b.Since = clock.Later(b.Since, a.At.Add(-listingLag))
 	}
 	for _, a := range attempts {
 		if a.Accepted {
@@ -148,11 +149,4 @@ func (b *backlog) oldestFirst() []string {
 	return slices.SortedFunc(maps.Keys(b.Missed), func(x, y string) int {
 		return cmp.Or(b.Missed[x].At.Compare(b.Missed[y].At), cmp.Compare(b.Missed[x].ID, b.Missed[y].ID))
 	})
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

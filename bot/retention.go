@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"everyline/bot/clock"
 	"everyline/bot/runs"
 	"everyline/ledger"
 )
@@ -14,7 +15,7 @@ const sweepRounds = 12
 
 // keepLedger expires old data in rounds, until ctx ends.
 func (s *Server) keepLedger(ctx context.Context) {
-	for pause(ctx, s.interval()) {
+	for clock.Sleep(ctx, s.interval()) == nil {
 		if err := s.sweepIfDue(ctx); err != nil && ctx.Err() == nil {
 			s.Engine.Log.Warn("old data could not be expired; the next sweep tries again", "error", err)
 		}

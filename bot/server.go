@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/bot/task"
 	"everyline/digest"
@@ -116,7 +117,7 @@ func (s *Server) work(ctx context.Context, lane ledger.Lane, limit int) {
 		if ctx.Err() == nil {
 			s.Engine.Log.Error("no task could be claimed", "error", err)
 		}
-		pause(ctx, s.Engine.Backoff)
+		_ = clock.Sleep(ctx, s.Engine.Backoff)
 	}
 }
 
@@ -135,15 +136,6 @@ func (s *Server) nudge() {
 	case s.worked <- struct{}{}:
 	default:
 	}
-}
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 func (s *Server) receive(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"everyline/bot/clock"
 )
 
 const (
@@ -35,7 +37,7 @@ func (l *limiter) wait(ctx context.Context, spacing time.Duration) error {
 	now, start := time.Now(), l.until
 	spaced := spacing > 0 && now.Before(l.spacedUntil)
 	if spaced {
-		start = later(later(start, now), l.nextWrite)
+		start = clock.Later(clock.Later(start, now), l.nextWrite)
 	}
 	tooLong := start.Sub(now) > longestSleep
 	if spaced && !tooLong {
@@ -45,7 +47,7 @@ func (l *limiter) wait(ctx context.Context, spacing time.Duration) error {
 	if tooLong {
 		return &RateLimitError{Until: start}
 	}
-	return sleep(ctx, start.Sub(now))
+	return clock.Sleep(ctx, start.Sub(now))
 }
 
 // hit records a rate-limited answer.
@@ -60,7 +62,7 @@ func (l *limiter) hit(header http.Header) *RateLimitError {
 			l.strikes++
 		}
 	}
-	l.until = later(l.until, now.Add(wait))
+	l.until = clock.Later(l.until, now.Add(wait))
 	if !quotaSpent(header) {
 		l.spacedUntil = l.until.Add(spacedFor)
 	}
@@ -101,21 +103,4 @@ func statedWait(header http.Header, now time.Time) (time.Duration, bool) {
 		now = date
 	}
 	return max(time.Unix(reset, 0).Sub(now), time.Second), true
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err()
 }

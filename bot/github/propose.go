@@ -11,6 +11,7 @@ import (
 
 	gh "github.com/google/go-github/v62/github"
 
+	"everyline/bot/clock"
 	"everyline/digest"
 )
 
@@ -19,7 +20,7 @@ import (
 func (c *Client) PushToken(ctx context.Context) (string, error) {
 	token, err := c.transport(writeContents).credential.token(ctx)
 	if err == nil {
-		err = sleep(ctx, time.Until(token.minted.Add(2*c.timing.backoff)))
+		err = clock.Sleep(ctx, time.Until(token.minted.Add(2*c.timing.backoff)))
 	}
 	return token.Secret, c.failed(err, "authorize a push")
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	gh "github.com/google/go-github/v62/github"
+
+	"everyline/bot/clock"
 )
 
 const (
@@ -134,7 +136,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		default:
 			return response, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := clock.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

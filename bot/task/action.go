@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/digest"
 	"everyline/ledger"
@@ -65,7 +66,7 @@ func (e *Engine) workHere(run *ledger.Run) ledger.Outcome {
 		}
 		// A stop cuts one wait short, for the attempt that winds the task up.
 		stopped := run.StopReason() != ""
-		if wait := time.Until(next.until); wait > longestJobWait || sleep(e.Job.ctx, wait) != nil && stopped {
+		if wait := time.Until(next.until); wait > longestJobWait || clock.Sleep(e.Job.ctx, wait) != nil && stopped {
 			err = errors.New("the job cannot wait for " + next.reason)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"everyline/agents/policy"
 	"everyline/agents/report"
 	"everyline/agents/review"
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/bot/render"
 	"everyline/digest"
@@ -117,7 +118,7 @@ func (e *Engine) carry(ctx context.Context, spec ledger.Spec, o Order, try attem
 			break
 		}
 		j.log.Warn("waiting for "+whose, "until", at.Format(time.TimeOnly))
-		if sleep(ctx, max(time.Until(at), e.Backoff)) != nil {
+		if clock.Sleep(ctx, max(time.Until(at), e.Backoff)) != nil {
 			outcome, err = try(leased, j, w, errStopped)
 			break
 		}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/bot/render"
 	"everyline/bot/render/markdown"
@@ -39,7 +40,7 @@ func perform[T any](ctx context.Context, j *job, effect ledger.Effect[T]) (T, er
 		if !github.IsTransient(err) || try == sendTries {
 			return receipt, err
 		}
-		if err := sleep(ctx, j.pause(try-1)); err != nil {
+		if err := clock.Sleep(ctx, j.pause(try-1)); err != nil {
 			return receipt, err
 		}
 	}

@@ -125,15 +125,6 @@ func (e *Engine) pause(failures int) time.Duration {
 	return min(e.Backoff<<min(failures, 20), longestPause*e.Backoff)
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
 // fingerprint names a value by its content.
 func fingerprint[T any](value T) string {
 	data, _ := json.Marshal(value) // records hold nothing that could fail

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"everyline/bot/clock"
 	"everyline/ledger"
 )
 
@@ -29,7 +30,7 @@ func (j *job) runRepair(ctx context.Context) {
 			j.log.Warn("a write that may have come too late could not be undone", "error", err)
 			return
 		}
-		final = sleep(ctx, j.pause(try-1)) != nil
+		final = clock.Sleep(ctx, j.pause(try-1)) != nil
 	}
 }
 

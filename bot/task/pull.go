@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"everyline/bot/clock"
 	"everyline/bot/github"
 	"everyline/bot/render"
 	"everyline/digest"
@@ -110,7 +111,7 @@ func (w *pullWorld) gate(ctx context.Context, t Target, c digest.Coverage) (*dig
 		if again {
 			return &agreement, refusal
 		}
-		if err := sleep(ctx, w.Backoff); err != nil {
+		if err := clock.Sleep(ctx, w.Backoff); err != nil {
 			return nil, err
 		}
 	}

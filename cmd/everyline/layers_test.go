@@ -9,7 +9,7 @@ import (
 
 // layers is the table in docs/architecture.md. A folder that is not listed is part of its parent.
 var layers = map[string]int{
-	"digest": 1, "prompts": 1, "executor": 1, "everyline": 1, "bot/browsertest": 1,
+	"digest": 1, "prompts": 1, "executor": 1, "everyline": 1, "bot/browsertest": 1, "bot/clock": 1,
 	"executor/gitrepo": 2, "ledger": 2,
 	"ledger/redis": 3, "ledger/sqlite": 3, "agents/llm": 3, "agents/policy": 3, "agents/secrets": 3,
 	"executor/sandbox": 3, "executor/snapshot": 3,
