@@ -25,9 +25,11 @@ dist:
 test: test-programs
 	EVERYLINE_TEST_NO_SKIP=1 go test -race ./...
 
+# golangci-lint caches findings with their absolute paths, so a cache that another checkout filled gives that checkout's findings.
 lint:
 	go vet ./...
-	go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+		GOLANGCI_LINT_CACHE=$$cache go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run
 
 bench: test-programs
 	go test -p 1 -timeout 2h -run '^$$' -bench . ./...
