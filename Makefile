@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 PLATFORMS ?= linux_amd64 linux_arm64 darwin_amd64 darwin_arm64
 SHA256 := $(shell command -v sha256sum || echo shasum -a 256)
 
-.PHONY: build dist test lint bench fuzz simulate test-programs
+.PHONY: build dist test lint vulncheck bench fuzz simulate test-programs
 
 build:
 	go build -ldflags "-X main.version=$(VERSION)" -o everyline ./cmd/everyline
@@ -30,6 +30,9 @@ lint:
 	go vet ./...
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 		GOLANGCI_LINT_CACHE=$$cache go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2 run
+
+vulncheck:
+	go run golang.org/x/vuln/cmd/govulncheck@latest ./...
 
 bench: test-programs
 	go test -p 1 -timeout 2h -run '^$$' -bench . ./...

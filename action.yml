@@ -39,6 +39,7 @@ runs:
       uses: actions/setup-go@v6
       with:
         go-version: "1.26"
+        check-latest: true # the runner's own copy may lack security fixes
         cache: false
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash

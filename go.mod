@@ -2,6 +2,8 @@ module everyline
 
 go 1.26.0
 
+toolchain go1.26.12
+
 require (
 	github.com/BurntSushi/toml v1.6.0
 	github.com/alecthomas/chroma/v2 v2.27.0
