@@ -34,7 +34,7 @@ default_events:
   - check_suite
   # Commands such as agent:review, on issues and pull requests.
   - issue_comment
-  # The label agent:coding.
+  # The label agent:coding starts a run; its removal, or closing the issue, stops one.
   - issues
   # A merge queue asks for our check on a group's commit.
   - merge_group

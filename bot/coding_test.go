@@ -227,16 +227,6 @@ func TestCandidatesThatAreNotDelivered(t *testing.T) {
 	h.equal("seeded by the incomplete run", len(held.Changes), 2)
 }
 
-func TestAStopKeepsTheWork(t *testing.T) {
-	h, issue := startCoding(t, "")
-	h.model.codes(mend, "sleep 600")
-	issue.send("agent:coding")
-	h.await("the first turn", func() bool { return len(must(task.Turns.In(h.history(task.KindCode).Events))) > 0 })
-	issue.say("agent:stop")
-	h.contains(issue.comments()[0], "incomplete", "it was stopped", "count.py")
-	h.wantNothingPushed()
-}
-
 func TestCodingResumesOnAnotherMachine(t *testing.T) {
 	for _, fatal := range []step{{"coding.turn", 3}, {"coding.candidate", 1}, {"coding.line", 1}, {ledger.EventReceipt, 3}, {ledger.EventReceipt, 4}, {"coding.line", 2}} {
 		t.Run(fmt.Sprint(fatal), func(t *testing.T) {

@@ -41,12 +41,16 @@ func Submit(ctx context.Context, engine *task.Engine, d github.Delivery) error {
 // triggers returns the tasks that a delivery asks for. It reads nothing but the delivery.
 func triggers(endpoints github.Endpoints, d github.Delivery) []trigger {
 	t := trigger{key: ledger.Key("delivery/" + d.GUID), request: task.Request{Installation: d.Installation, Pull: github.PullRef{Repo: d.Repo, Number: d.Number}}}
+	codingLabel := strings.EqualFold(d.Label, string(command.Coding))
 	switch {
 	case d.Comment != nil && d.Action == github.ActionCreated && !d.SenderIsBot:
 		return commentTriggers(endpoints, d, t.request)
 
-	case d.Issue != nil && d.Action == github.ActionLabeled && strings.EqualFold(d.Label, string(command.Coding)) && !d.SenderIsBot:
+	case d.Issue != nil && d.Action == github.ActionLabeled && codingLabel && !d.SenderIsBot:
 		t.kind, t.request.Sender, t.request.Issue, t.request.Moment = task.KindCode, d.Sender, *d.Issue, d.Moment
+
+	case d.Issue != nil && (d.Action == github.ActionClosed || d.Action == github.ActionUnlabeled && codingLabel) && !d.SenderIsBot:
+		t.kind, t.request.Actor, t.request.Moment = task.KindCallOff, d.Sender, d.Moment
 
 	case d.Review != nil && d.Action == github.ActionSubmitted && d.Review.State == github.StateChangesRequested && !d.SenderIsBot &&
 		d.Pull.AuthorIsBot && strings.HasPrefix(d.Pull.Branch, task.BranchPrefix):

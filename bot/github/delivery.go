@@ -39,6 +39,7 @@ const (
 	ActionDeleted         Action = "deleted"
 	ActionRemoved         Action = "removed"
 	ActionLabeled         Action = "labeled"
+	ActionUnlabeled       Action = "unlabeled"
 	ActionSubmitted       Action = "submitted"
 	ActionOpened          Action = "opened"
 	ActionReopened        Action = "reopened"

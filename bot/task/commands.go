@@ -3,7 +3,6 @@ package task
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"everyline/agents/report"
@@ -13,33 +12,6 @@ import (
 	"everyline/digest"
 	"everyline/ledger"
 )
-
-// stopEarlier stops the pull request's unfinished tasks of some kinds that began before another, and counts them.
-func (w *postingWorld) stopEarlier(ctx context.Context, than ledger.Task, reason string, kinds ...ledger.Kind) (int, error) {
-	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: than.Subject, World: ledger.Live, Unfinished: true})
-	stopped := 0
-	for _, task := range tasks {
-		if err == nil && slices.Contains(kinds, task.Kind) && task.Status != ledger.Interrupted && task.Created.Before(than.Created) {
-			err = w.Ledger.Stop(ctx, task.ID, reason)
-			stopped++
-		}
-	}
-	return stopped, err
-}
-
-func (w *postingWorld) stop(ctx context.Context) error {
-	if w.forgetful() {
-		return usage("one job cannot stop another", "Cancel its run on the Actions tab.")
-	}
-	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindMerge, KindPromote, KindAsk)
-	if err != nil {
-		return err
-	}
-	if stopped == 0 {
-		return w.reply(ctx, "stop", "Nothing is running there.")
-	}
-	return w.reply(ctx, "stop", fmt.Sprintf("Stopping %s. What has been done is kept.", digest.Count(stopped, "task")))
-}
 
 func usage(message, remedy string) error {
 	return &digest.Refusal{Cause: digest.CauseFailed, Message: message, Remedy: remedy}

@@ -30,6 +30,7 @@ const (
 	KindStop     ledger.Kind = "stop"
 	KindHelp     ledger.Kind = "help"
 	KindChange   ledger.Kind = "pull_event"  // a pull request was opened, pushed to, retargeted or closed
+	KindCallOff  ledger.Kind = "call_off"    // an issue was closed, or lost its coding label
 	KindRerun    ledger.Kind = "rerun"       // Re-run was pressed on all of a commit's checks
 	KindQueue    ledger.Kind = "merge_group" // a merge queue wants the check
 )

@@ -229,6 +229,8 @@ func (w *postingWorld) carryOut(ctx context.Context, kind ledger.Kind, abandon *
 		return Done, w.waive(ctx)
 	case KindStop:
 		return Done, w.stop(ctx)
+	case KindCallOff:
+		return w.callOff(ctx)
 	case KindHelp:
 		return Done, w.reply(ctx, "help", render.Help(w.request.Text))
 	case KindChange:

@@ -30,12 +30,27 @@ func (r *Repo) Pull(number int) (github.Pull, bool) {
 
 // Label has an account put a label on an issue.
 func (r *Repo) Label(number int, login github.Login, name string) (Delivery, error) {
-	return r.send(github.EventIssues, github.ActionLabeled, login, func(e *event) error {
+	return r.issueEvent(number, github.ActionLabeled, login, &gh.Label{Name: &name})
+}
+
+// Unlabel has an account take a label off an issue.
+func (r *Repo) Unlabel(number int, login github.Login, name string) (Delivery, error) {
+	return r.issueEvent(number, github.ActionUnlabeled, login, &gh.Label{Name: &name})
+}
+
+// CloseIssue has an account close an issue.
+func (r *Repo) CloseIssue(number int, login github.Login) (Delivery, error) {
+	return r.issueEvent(number, github.ActionClosed, login, nil)
+}
+
+func (r *Repo) issueEvent(number int, action github.Action, login github.Login, label *gh.Label) (Delivery, error) {
+	return r.send(github.EventIssues, action, login, func(e *event) error {
 		on := r.issue(number)
 		if on == nil {
 			return fmt.Errorf("%s has no issue #%d", r.name, number)
 		}
-		e.Issue, e.Label = r.wireIssue(on), &gh.Label{Name: &name}
+		on.closed = on.closed || action == github.ActionClosed
+		e.Issue, e.Label = r.wireIssue(on), label
 		return nil
 	})
 }

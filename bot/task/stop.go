@@ -1,0 +1,68 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"everyline/digest"
+	"everyline/ledger"
+)
+
+// runningBefore returns the unfinished tasks, on the same issue or pull request, that were asked for before another.
+func (w *postingWorld) runningBefore(ctx context.Context, than ledger.Task, kinds ...ledger.Kind) ([]ledger.Task, error) {
+	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: than.Subject, World: ledger.Live, Unfinished: true})
+	return slices.DeleteFunc(tasks, func(task ledger.Task) bool {
+		return !slices.Contains(kinds, task.Kind) || task.Status == ledger.Interrupted || !askedBefore(task, than)
+	}), err
+}
+
+// askedBefore goes by GitHub's clock where that tells two requests apart, as a delivery can be hours late.
+func askedBefore(a, b ledger.Task) bool {
+	var x, y Request
+	if json.Unmarshal(a.Request, &x) != nil || json.Unmarshal(b.Request, &y) != nil || x.Moment.IsZero() || y.Moment.IsZero() || x.Moment.Equal(y.Moment) {
+		return a.Created.Before(b.Created)
+	}
+	return x.Moment.Before(y.Moment)
+}
+
+// stopEarlier stops the tasks that runningBefore returns, and counts them.
+func (w *postingWorld) stopEarlier(ctx context.Context, than ledger.Task, reason string, kinds ...ledger.Kind) (int, error) {
+	tasks, err := w.runningBefore(ctx, than, kinds...)
+	for _, task := range tasks {
+		if err == nil {
+			err = w.Ledger.Stop(ctx, task.ID, reason)
+		}
+	}
+	return len(tasks), err
+}
+
+var stoppableKinds = []ledger.Kind{KindReview, KindDescribe, KindCode, KindApprove, KindRelease, KindRevert, KindMerge, KindPromote, KindAsk}
+
+func (w *postingWorld) stop(ctx context.Context) error {
+	if w.forgetful() {
+		return usage("one job cannot stop another", "Cancel its run on the Actions tab.")
+	}
+	stopped, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s asked", w.request.Sender), stoppableKinds...)
+	if err != nil {
+		return err
+	}
+	if stopped == 0 {
+		return w.reply(ctx, "stop", "Nothing is running there.")
+	}
+	return w.reply(ctx, "stop", fmt.Sprintf("Stopping %s. What has been done is kept.", digest.Count(stopped, "task")))
+}
+
+// callOff stops the work on an issue that a writer has closed or taken the label from. Most closed issues have none,
+// and those cost no call to GitHub.
+func (w *postingWorld) callOff(ctx context.Context) (ledger.Outcome, error) {
+	if running, err := w.runningBefore(ctx, w.run.Task(), stoppableKinds...); len(running) == 0 || err != nil {
+		return Ignored, err
+	}
+	if writer, err := w.github.CanWrite(ctx, w.request.Actor); !writer || err != nil {
+		return Ignored, err
+	}
+	_, err := w.stopEarlier(ctx, w.run.Task(), fmt.Sprintf("%s closed the issue or removed its label", w.request.Actor), stoppableKinds...)
+	return Done, err
+}
