@@ -12,6 +12,7 @@ import (
 	"everyline/agents/report"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
+	"everyline/bot/web"
 	"everyline/ledger"
 )
 
@@ -86,6 +87,28 @@ func BenchmarkCandidate(b *testing.B) {
 	for _, n := range []int{5, 100, 1000} {
 		page := w.wideCandidate(n)
 		timePages(b, w.owner(), fmt.Sprint(n, " files"), "page", page, "file", fmt.Sprintf("%s/file?path=part%d.py", page, n), "patch", page+"/patch")
+	}
+}
+
+// BenchmarkComments times the first look at a candidate's review comments, each on a file that has changed since.
+func BenchmarkComments(b *testing.B) {
+	for _, n := range []int{10, 100} {
+		w := start(b)
+		page := w.code(fmt.Sprintf("for i in $(seq %d); do seq $i $((i+40)) > part$i.py; done", n))
+		w.code("sed -i '1i first' part*.py")
+		w.hub.SetWebhook("")
+		for i := range n {
+			must(w.repo.RequestChanges(2, standin.Maintainer, "", fmt.Sprintf("part%d.py", i+1), 5, "Why?"))
+		}
+		c := w.as(standin.Reader)
+		b.Run(fmt.Sprint(n, " threads"), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				c.base = w.serve(must(web.Hosted(w.engine, w.signIn)))
+				b.StartTimer()
+				w.contains(c.read(page+"/comments"), "part1.py:4 was line 5")
+			}
+		})
 	}
 }
 

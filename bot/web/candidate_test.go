@@ -126,29 +126,30 @@ func TestCommentsFollowTheirLinesOrShowTheOriginal(t *testing.T) {
 	must(w.repo.RequestChanges(2, standin.Maintainer, "", "count.py", 2, "Reword this."))
 	page := w.await(w.latest().ID)
 
-	// The first task knows its pull request only from a receipt. Of a comment's line nothing is known without its commit.
+	// The first task knows its pull request only from a receipt.
 	opener := w.as(standin.Reader).get(http.StatusOK, first)
 	w.contains(opener.body, "/acme/shop/pull/2", first+"/comments")
-	unplaced := w.as(standin.Reader).read(first + "/comments")
-	w.contains(unplaced, "Why is this here?")
-	w.lacks(unplaced, "outdated")
+	c := w.as(standin.Reader)
+	w.contains(c.read(first+"/comments"), "Why is this here?")
+	w.contains(c.read(page+"/comments"), "count.py:2 was line 1", "outdated: was line 2 at "+written.Short(), "2goes", "Reword this.")
+	file := c.read(page + "/file?path=count.py")
+	w.contains(file, "stays maintainerWhy is this here?")
+	w.lacks(file, "Reword this.")
 
-	// The stand-in does not say which commit a comment was written on.
+	// Of a comment's line nothing is known without its commit.
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(w.hub.Endpoints().Server)))
 	proxy.ModifyResponse = func(r *http.Response) error {
-		body := regexp.MustCompile(`"original_commit_id": ?"[^"]*"`).ReplaceAll(must(io.ReadAll(r.Body)), fmt.Appendf(nil, `"original_commit_id":%q`, written))
+		body := regexp.MustCompile(`"original_commit_id": ?"[^"]*"`).ReplaceAll(must(io.ReadAll(r.Body)), []byte(`"original_commit_id":""`))
 		r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), -1
 		r.Header.Del("Content-Length")
 		return nil
 	}
 	engine := *w.engine
 	engine.App = must(github.NewApp(github.Endpoints{API: w.serve(proxy) + "/api/v3"}, w.hub.AppID, w.hub.PrivateKey))
-	c := w.as(standin.Reader)
 	c.base = w.serve(must(web.Hosted(&engine, w.signIn)))
-	w.contains(c.read(page+"/comments"), "count.py:2 was line 1", "outdated: was line 2 at "+written.Short(), "2goes", "Reword this.")
-	file := c.read(page + "/file?path=count.py")
-	w.contains(file, "stays maintainerWhy is this here?")
-	w.lacks(file, "Reword this.")
+	unplaced := c.read(page + "/comments")
+	w.contains(unplaced, "Why is this here?", "Reword this.")
+	w.lacks(unplaced, "outdated")
 }
 
 func TestInACheckoutAFileIsRevertedAtOnce(t *testing.T) {

@@ -23,7 +23,8 @@ type reviewComment struct {
 	ReviewComment
 	review     *review
 	row        row
-	resolvedBy github.Login // on a thread's first comment
+	commit     digest.ObjectID // that the thread was begun on
+	resolvedBy github.Login    // on a thread's first comment
 }
 
 // ReviewComments returns a pull request's published line comments and replies, oldest first.
@@ -90,6 +91,7 @@ func anchor(files []github.File, draft *gh.DraftReviewComment) (*reviewComment, 
 
 func (r *Repo) addReviewComment(in *review, c *reviewComment) {
 	c.ID, c.Author, c.Review, c.review = github.CommentID(r.server.newID()), in.Author, in.ID, in
+	c.commit = cmp.Or(c.commit, in.Commit)
 	c.URL = fmt.Sprintf("%s#discussion_r%d", r.issueURL(r.issue(in.number)), c.ID)
 	r.reviewComments = append(r.reviewComments, c)
 }
@@ -98,7 +100,7 @@ func (r *Repo) addReply(top *reviewComment, author github.Login, body string) *r
 	on := r.issue(top.review.number)
 	holder := r.addReview(on, author, on.current.head, "", github.StateCommented)
 	holder.holdsReply = true
-	reply := &reviewComment{ReviewComment: top.ReviewComment, row: top.row}
+	reply := &reviewComment{ReviewComment: top.ReviewComment, row: top.row, commit: top.commit}
 	reply.InReplyTo, reply.Body = top.ID, body
 	r.addReviewComment(holder, reply)
 	return reply
@@ -120,6 +122,7 @@ func (r *Repo) wireReviewComments(on *issue, comments ...*reviewComment) ([]*gh.
 			Path:                new(string(c.Path)),
 			Side:                new(string(c.Side)),
 			Line:                optional(follow(file.Patch, c.Side, c.row)),
+			OriginalCommitID:    new(string(c.commit)),
 			OriginalLine:        new(c.Line),
 			OriginalStartLine:   optional(c.StartLine),
 		}

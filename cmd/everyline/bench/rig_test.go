@@ -72,7 +72,10 @@ func (s size) repository(b *testing.B) *gittest.Repo {
 	return repo
 }
 
-const defect = "share = total / 0"
+const (
+	defect = "share = total / 0"
+	leak   = "Write down a token." // an issue that makes the coding agent add something like a secret
+)
 
 // model finds nothing but the defect, and as the coding agent changes as many files as the size says.
 type model struct {
@@ -95,7 +98,11 @@ func startModel(b *testing.B, s size) *model {
 			return llmtest.Call(r.Submit(), `{"summary":"","findings":[{"path":"topic","line":1,"severity":"major","title":"Divides by zero","body":"Always.","quote":"`+defect+`"}]}`)
 		}
 		if r.Turn() == 0 && slices.ContainsFunc(r.Tools, func(t llm.Tool) bool { return t.Name == "bash" }) {
-			return llmtest.Call("bash", fmt.Sprintf(`{"command":"for f in $(ls area*/*/*.py | head -n %d); do echo 'edit = %d' >> $f; done"}`, s.changed, m.edits.Add(1)))
+			command := fmt.Sprintf("for f in $(ls area*/*/*.py | head -n %d); do echo 'edit = %d' >> $f; done", s.changed, m.edits.Add(1))
+			if strings.Contains(r.Text(), leak) {
+				command += "; echo ghp_$(echo token | sha1sum | cut -c-36) > token.txt"
+			}
+			return llmtest.Call("bash", fmt.Sprintf(`{"command":%q}`, command))
 		}
 		return llmtest.Call(r.Submit(), answers[r.Submit()])
 	})

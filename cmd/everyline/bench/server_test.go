@@ -85,7 +85,7 @@ func (s *site) serve(b *testing.B, variables ...string) server {
 			case entry.Msg == "listening":
 				listening <- entry.Address
 			}
-			if entry.Msg == "task finished" {
+			if entry.Msg == "task finished" || entry.Msg == "removed the tasks of uninstalled repositories" {
 				s.count(entry.Kind)
 			}
 		}

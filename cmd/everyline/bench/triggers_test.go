@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"testing"
 
+	"everyline/bot"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
 	"everyline/executor/sandbox/sandboxtest"
@@ -92,6 +93,15 @@ func BenchmarkTriggers(b *testing.B) {
 		time("approve", task.KindApprove, held, func(number int) {
 			s.say(number, regexp.MustCompile(`agent:approve \w+`).FindString(s.repo.Comments(number)[0].Body))
 		})
+		quarantined := func() int {
+			issue := s.repo.OpenIssue("Mark the files", leak, standin.Author)
+			s.await(b, 1, task.KindCode, func() { label(issue) })
+			return issue
+		}
+		time("release", task.KindRelease, quarantined, func(number int) {
+			found := regexp.MustCompile(`(?s)(agent:release \w+).*, hit (\w+)`).FindStringSubmatch(s.repo.Comments(number)[0].Body)
+			s.say(number, found[1]+" "+found[2])
+		})
 	})
 }
 
@@ -113,4 +123,30 @@ func BenchmarkAction(b *testing.B) {
 			b.Error("no review was posted")
 		}
 	})
+}
+
+// BenchmarkUninstall times the removal of an installation's finished reviews from the ledger.
+func BenchmarkUninstall(b *testing.B) {
+	for _, n := range []int{40, 400} {
+		b.Run(fmt.Sprint(n, " reviews"), func(b *testing.B) {
+			eachStore(b, func(b *testing.B, store string) {
+				s := newSite(b, tiny)
+				pulls := s.openPulls(20)
+				s.serve(b, store)
+				for b.Loop() {
+					untimed(b, func() {
+						s.repo.Reinstall()
+						for range n / len(pulls) {
+							s.await(b, len(pulls), task.KindReview, func() {
+								for _, number := range pulls {
+									s.say(number, "agent:review --fresh")
+								}
+							})
+						}
+					})
+					s.await(b, 1, bot.KindUninstall, func() { must(s.repo.DeleteInstallation()) })
+				}
+			})
+		})
+	}
 }
