@@ -5,17 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 
 	gh "github.com/google/go-github/v62/github"
 )
-
-const pageSize = 100
 
 // Client calls GitHub about one repository, as an App's installation or with a fixed token.
 type Client struct {
@@ -123,34 +118,6 @@ func post[Answer, Body any](ctx context.Context, api *gh.Client, address string,
 // path returns the address of something in the repository.
 func (c *Client) path(format string, args ...any) string {
 	return "repos/" + c.repo.String() + fmt.Sprintf(format, args...)
-}
-
-// pagesOf returns the pager of the list at an address, which has no query of its own.
-func pagesOf[T any](ctx context.Context, api *gh.Client, address string, query url.Values) pager[T] {
-	return func(page gh.ListOptions) ([]T, *gh.Response, error) {
-		values := url.Values{"page": {strconv.Itoa(page.Page)}, "per_page": {strconv.Itoa(page.PerPage)}}
-		maps.Copy(values, query)
-		return get[[]T](ctx, api, address+"?"+values.Encode())
-	}
-}
-
-// pager fetches one page of a list.
-type pager[T any] func(gh.ListOptions) ([]T, *gh.Response, error)
-
-// collect converts the items of every page from first on.
-func collect[T, U any](first int, fetch pager[T], convert func(T) U) ([]U, error) {
-	var all []U
-	for page := first; ; {
-		items, response, err := fetch(gh.ListOptions{Page: page, PerPage: pageSize})
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, converted(items, convert)...)
-		if response.NextPage <= page {
-			return all, nil
-		}
-		page = response.NextPage
-	}
 }
 
 func converted[T, U any](items []T, convert func(T) U) []U {

@@ -132,7 +132,7 @@ func (c *Client) OpenPullsAt(ctx context.Context, head digest.ObjectID) ([]Pull,
 
 // openPulls lists newest first. One that is opened meanwhile shifts the pages, and another is then seen twice.
 func (c *Client) openPulls(ctx context.Context) ([]Pull, error) {
-	pulls, err := collect(1, c.pulls(ctx, url.Values{"state": {"open"}}), wirePull.pull)
+	pulls, err := collect(c.pulls(ctx, url.Values{"state": {"open"}}), wirePull.pull)
 	slices.SortStableFunc(pulls, func(a, b Pull) int { return b.Number - a.Number })
 	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), err
 }
