@@ -35,6 +35,14 @@ func BenchmarkTriggers(b *testing.B) {
 				var number int
 				untimed(b, func() { number = target() })
 				s.await(b, 1, kind, func() { trigger(number) })
+				// Open pull requests are listed for each verdict, so those of earlier rounds would slow the later ones.
+				untimed(b, func() {
+					for _, n := range []int{number, number + 1} { // an issue's pull request follows it
+						if _, found := s.repo.Pull(n); found && n != reviewed && number != reviewed {
+							check(s.repo.ClosePull(n))
+						}
+					}
+				})
 			})
 		}
 		same := func() int { return reviewed }
