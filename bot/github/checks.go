@@ -131,7 +131,7 @@ func (c *Client) Checks(ctx context.Context, head digest.ObjectID, name string) 
 	if err != nil {
 		return nil, err
 	}
-	runs, err := collect(func(page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
+	runs, err := collect(ctx, func(ctx context.Context, page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
 		list, response, err := c.api(readChecks).Checks.ListCheckRunsForRef(ctx, c.repo.Owner, c.repo.Name, string(head),
 			&gh.ListCheckRunsOptions{CheckName: optional(name), Filter: new("all"), ListOptions: page})
 		if list == nil {

@@ -10,7 +10,8 @@
 //   - A token that is refused within seconds of its minting is tried again, as it reaches GitHub's servers late.
 //   - A rate limit of a few seconds is waited out. A longer one is a [*RateLimitError], and until it ends every
 //     call of the same installation fails at once, without a request.
-//   - A list is whole, or says that it is not.
+//   - A list is whole, or says that it is not. GitHub pages by position, so an item that leaves a list of several pages
+//     while it is read can hide another.
 //   - A webhook is decoded only after its SHA-256 signature has been verified.
 //
 // Everything here is safe for concurrent use.

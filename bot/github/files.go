@@ -45,7 +45,7 @@ func fileOf(f *gh.CommitFile) File {
 // Files returns GitHub's list of the files that the pull request changes now. It is not complete when it reaches
 // [MostFiles]; when GitHub cannot generate the diff, it is empty and not complete.
 func (c *Client) Files(ctx context.Context, number int) (files []File, complete bool, err error) {
-	files, err = collect(func(page gh.ListOptions) ([]*gh.CommitFile, *gh.Response, error) {
+	files, err = collect(ctx, func(ctx context.Context, page gh.ListOptions) ([]*gh.CommitFile, *gh.Response, error) {
 		return c.api(readPulls).PullRequests.ListFiles(ctx, c.repo.Owner, c.repo.Name, number, &page)
 	}, fileOf)
 	switch {

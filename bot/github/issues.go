@@ -47,7 +47,7 @@ func (c *Client) Issue(ctx context.Context, number int) (Issue, error) {
 
 // Comments returns the whole conversation, oldest first.
 func (c *Client) Comments(ctx context.Context, number int) ([]Comment, error) {
-	comments, err := collect(func(page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
+	comments, err := collect(ctx, func(ctx context.Context, page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
 		return c.api(readConversations).Issues.ListComments(ctx, c.repo.Owner, c.repo.Name, number, &gh.IssueListCommentsOptions{ListOptions: page})
 	}, commentOf)
 	return comments, c.failed(err, "list the comments of #%d", number)

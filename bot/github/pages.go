@@ -17,8 +17,8 @@ const (
 )
 
 // pagesOf returns the pager of the list at an address, which has no query of its own.
-func pagesOf[T any](ctx context.Context, api *gh.Client, address string, query url.Values) pager[T] {
-	return func(page gh.ListOptions) ([]T, *gh.Response, error) {
+func pagesOf[T any](api *gh.Client, address string, query url.Values) pager[T] {
+	return func(ctx context.Context, page gh.ListOptions) ([]T, *gh.Response, error) {
 		values := url.Values{"page": {strconv.Itoa(page.Page)}, "per_page": {strconv.Itoa(page.PerPage)}}
 		maps.Copy(values, query)
 		return get[[]T](ctx, api, address+"?"+values.Encode())
@@ -26,20 +26,20 @@ func pagesOf[T any](ctx context.Context, api *gh.Client, address string, query u
 }
 
 // pager fetches one page of a list.
-type pager[T any] func(gh.ListOptions) ([]T, *gh.Response, error)
+type pager[T any] func(context.Context, gh.ListOptions) ([]T, *gh.Response, error)
 
 // collect converts the items of every page. Those pages that one announces are fetched side by side, and the last of
 // them says whether the list goes on.
-func collect[T, U any](fetch pager[T], convert func(T) U) ([]U, error) {
+func collect[T, U any](ctx context.Context, fetch pager[T], convert func(T) U) ([]U, error) {
 	var all []U
 	for first, last := 1, 1; ; {
 		pages := make([][]U, last-first+1)
 		var links *gh.Response
-		group, failed := errgroup.WithContext(context.Background())
+		group, ctx := errgroup.WithContext(ctx)
 		group.SetLimit(parallelPages)
-		for page := first; page <= last && failed.Err() == nil; page++ {
+		for page := first; page <= last; page++ {
 			group.Go(func() error {
-				items, response, err := fetch(gh.ListOptions{Page: page, PerPage: pageSize})
+				items, response, err := fetch(ctx, gh.ListOptions{Page: page, PerPage: pageSize})
 				if pages[page-first] = converted(items, convert); page == last {
 					links = response
 				}

@@ -44,7 +44,7 @@ func (c *Client) OpenPull(ctx context.Context, p Proposal) (Pull, error) {
 
 // PullFrom returns the newest pull request, open or not, from a branch of this repository.
 func (c *Client) PullFrom(ctx context.Context, branch string) (Pull, bool, error) {
-	pulls, err := collect(c.pulls(ctx, url.Values{"state": {"all"}, "head": {c.repo.Owner + ":" + branch}}), wirePull.pull)
+	pulls, err := collect(ctx, c.pulls(url.Values{"state": {"all"}, "head": {c.repo.Owner + ":" + branch}}), wirePull.pull)
 	if at := slices.IndexFunc(pulls, func(p Pull) bool { return p.Branch == branch }); at >= 0 {
 		return pulls[at], true, nil
 	}

@@ -75,8 +75,8 @@ func (c *Client) getPull(ctx context.Context, number int) (wirePull, error) {
 	return answer, err
 }
 
-func (c *Client) pulls(ctx context.Context, query url.Values) pager[wirePull] {
-	return pagesOf[wirePull](ctx, c.api(readPulls), c.path("/pulls"), query)
+func (c *Client) pulls(query url.Values) pager[wirePull] {
+	return pagesOf[wirePull](c.api(readPulls), c.path("/pulls"), query)
 }
 
 func loginOf(user *gh.User) Login { return Login(user.GetLogin()) }
@@ -110,7 +110,7 @@ func (c *Client) listedPull(ctx context.Context, number int) (Pull, bool, error)
 	pulls, err := c.openPulls(ctx)
 	if err == nil && !slices.ContainsFunc(pulls, wanted) {
 		var closed []wirePull
-		closed, _, err = c.pulls(ctx, url.Values{"state": {"closed"}, "sort": {"updated"}, "direction": {"desc"}})(gh.ListOptions{Page: 1, PerPage: pageSize})
+		closed, _, err = c.pulls(url.Values{"state": {"closed"}, "sort": {"updated"}, "direction": {"desc"}})(ctx, gh.ListOptions{Page: 1, PerPage: pageSize})
 		pulls = converted(closed, wirePull.pull)
 	}
 	if i := slices.IndexFunc(pulls, wanted); i >= 0 {
@@ -130,9 +130,9 @@ func (c *Client) OpenPullsAt(ctx context.Context, head digest.ObjectID) ([]Pull,
 	return c.OpenPulls(ctx, func(p Pull) bool { return p.Head == head })
 }
 
-// openPulls lists newest first. One that is opened meanwhile shifts the pages, and another is then seen twice.
+// openPulls returns them newest first. It asks for the oldest first, so that one opened meanwhile shifts no page.
 func (c *Client) openPulls(ctx context.Context) ([]Pull, error) {
-	pulls, err := collect(c.pulls(ctx, url.Values{"state": {"open"}}), wirePull.pull)
+	pulls, err := collect(ctx, c.pulls(url.Values{"state": {"open"}, "sort": {"created"}, "direction": {"asc"}}), wirePull.pull)
 	slices.SortStableFunc(pulls, func(a, b Pull) int { return b.Number - a.Number })
 	return slices.CompactFunc(pulls, func(a, b Pull) bool { return a.Number == b.Number }), err
 }

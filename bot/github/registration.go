@@ -46,7 +46,7 @@ func (a *App) Registration(ctx context.Context) (Registration, error) {
 
 // Installations returns every installation of the App.
 func (a *App) Installations(ctx context.Context) ([]Installed, error) {
-	all, err := collect(pagesOf[Installed](ctx, a.api(), "app/installations", nil), func(i Installed) Installed { return i })
+	all, err := collect(ctx, pagesOf[Installed](a.api(), "app/installations", nil), func(i Installed) Installed { return i })
 	return all, failed("list the App's installations", err)
 }
 

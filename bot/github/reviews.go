@@ -101,7 +101,7 @@ func (d Draft) request() *gh.DraftReviewComment {
 
 // Reviews returns the pull request's reviews, oldest first. The only pending one among them is the client's own.
 func (c *Client) Reviews(ctx context.Context, number int) ([]Review, error) {
-	reviews, err := collect(func(page gh.ListOptions) ([]*gh.PullRequestReview, *gh.Response, error) {
+	reviews, err := collect(ctx, func(ctx context.Context, page gh.ListOptions) ([]*gh.PullRequestReview, *gh.Response, error) {
 		return c.api(readPulls).PullRequests.ListReviews(ctx, c.repo.Owner, c.repo.Name, number, &page)
 	}, reviewOf)
 	return reviews, c.failed(err, "list the reviews of #%d", number)
@@ -141,7 +141,7 @@ func (c *Client) ReviewComments(ctx context.Context, number int) ([]ReviewCommen
 }
 
 func listReviewComments[T any](ctx context.Context, c *Client, number int, convert func(*gh.PullRequestComment) T) ([]T, error) {
-	comments, err := collect(func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
+	comments, err := collect(ctx, func(ctx context.Context, page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
 		return c.api(readPulls).PullRequests.ListComments(ctx, c.repo.Owner, c.repo.Name, number, &gh.PullRequestListCommentsOptions{ListOptions: page})
 	}, convert)
 	return comments, c.failed(err, "list the review comments of #%d", number)

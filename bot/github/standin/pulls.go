@@ -183,7 +183,9 @@ func getPull(c *call) *answer {
 func listPulls(c *call) *answer {
 	state := cmp.Or(c.request.URL.Query().Get("state"), "open")
 	pulls := where(c.repo.issues, func(p *issue) bool { return p.pull != nil && (state == "all" || state == p.state()) })
-	slices.Reverse(pulls)
+	if c.request.URL.Query().Get("direction") != "asc" {
+		slices.Reverse(pulls)
+	}
 	return list(c, each(pulls, func(p *issue) *gh.PullRequest { return c.repo.wirePull(p, p.shown) }))
 }
 
