@@ -1,4 +1,6 @@
 FROM golang:1.26-bookworm AS build
+# A cached image may be older than the toolchain that go.mod names for its security fixes.
+ENV GOTOOLCHAIN=auto
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
