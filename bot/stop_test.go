@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"everyline/bot/github"
 	"everyline/bot/github/standin"
 	"everyline/bot/task"
 	"everyline/ledger"
@@ -58,4 +59,37 @@ func TestWhatDoesNotStopCoding(t *testing.T) {
 	release()
 	h.settle()
 	h.wantProposal(h.candidate())
+}
+
+func TestALateLabelYieldsToWhatCalledItOff(t *testing.T) {
+	for _, name := range []string{"close", "unlabel"} {
+		t.Run(name, func(t *testing.T) {
+			h := prepare(t, onSQLite)
+			issue := h.issue(standin.Author)
+			label := must(h.repo.Label(issue.number, standin.Maintainer, "agent:coding"))
+			h.serve(h.withSandbox)
+			h.model.codes(mend)
+			h.after(stops[name](issue), nil)
+			h.after(h.hub.Redeliver(label))
+			h.equal("outcome", h.history(task.KindCode).Task.Outcome, task.Stopped)
+			h.equal("requests", len(h.model.Requests()), 0)
+			h.wantNothingPushed()
+
+			h.after(h.repo.Label(issue.number, standin.Maintainer, "agent:coding"))
+			h.wantProposal(h.candidate())
+		})
+	}
+}
+
+func TestALateWaiverStopsTheRunningReview(t *testing.T) {
+	h := prepare(t, onSQLite)
+	p := h.open("a", holding(major))
+	waiver := p.send("agent:waive It is urgent.")
+	h.serve()
+	reached, _ := h.model.hold()
+	p.send("agent:review")
+	h.receive("the model", reached)
+	h.after(h.hub.Redeliver(waiver))
+	p.wantReviews(0)
+	p.wantCheck(github.Success, "waived")
 }

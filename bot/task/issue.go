@@ -66,6 +66,9 @@ func (w *postingWorld) codeIssue(ctx context.Context, abandon *digest.Refusal) (
 func (w *postingWorld) codeAndOffer(ctx context.Context, status posted, abandon *digest.Refusal) (ledger.Outcome, error) {
 	var a Assignment
 	err := w.stoppable(ctx, func(ctx context.Context) error {
+		if err := w.missedCallOff(ctx); err != nil {
+			return err
+		}
 		issue, pull, err := w.workOn(ctx)
 		if err == nil {
 			a, err = w.assign(ctx, func() (Assignment, error) { return w.assignment(ctx, issue, pull) })

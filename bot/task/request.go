@@ -70,11 +70,12 @@ type Request struct {
 	Describe policy.When `json:"describe,omitempty"`
 	Queue    *Queue      `json:"queue,omitempty"`
 
-	// For coding: whether the number is a pull request's, the issue as it stood at the moment of the request, and the
-	// review that asked.
+	// Moment is when a comment, a review or a change to an issue asked, by GitHub's clock.
+	Moment time.Time `json:"moment,omitzero"`
+
+	// For coding: whether the number is a pull request's, the issue as it stood at that moment, and the review that asked.
 	OnPull bool            `json:"on_pull,omitempty"`
 	Issue  github.Issue    `json:"issue,omitzero"`
-	Moment time.Time       `json:"moment,omitzero"`
 	Review github.ReviewID `json:"review,omitempty"`
 	// Path is what to revert in the candidate that Text names.
 	Path digest.Path `json:"path,omitempty"`

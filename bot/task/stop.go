@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,13 +19,36 @@ func (w *postingWorld) runningBefore(ctx context.Context, than ledger.Task, kind
 	}), err
 }
 
-// askedBefore goes by GitHub's clock where that tells two requests apart, as a delivery can be hours late.
+// askedBefore orders a task and a stop by GitHub's clock where that tells them apart, as a delivery can be hours late.
+// Anything else is in the order of its arrival.
 func askedBefore(a, b ledger.Task) bool {
-	var x, y Request
-	if json.Unmarshal(a.Request, &x) != nil || json.Unmarshal(b.Request, &y) != nil || x.Moment.IsZero() || y.Moment.IsZero() || x.Moment.Equal(y.Moment) {
+	x, y := requestOf(a).Moment, requestOf(b).Moment
+	if b.Kind != KindStop && b.Kind != KindCallOff || x.IsZero() || y.IsZero() || x.Equal(y) {
 		return a.Created.Before(b.Created)
 	}
-	return x.Moment.Before(y.Moment)
+	return x.Before(y)
+}
+
+// requestOf returns nothing for a request that it cannot read; that task's own worker reports it.
+func requestOf(task ledger.Task) (r Request) {
+	_ = json.Unmarshal(task.Request, &r)
+	return r
+}
+
+// missedCallOff returns errStopped if a writer called the work off after this task's request, and that was delivered
+// first. An early agent:stop does not count: its sender was told that nothing ran.
+func (w *postingWorld) missedCallOff(ctx context.Context) error {
+	own := w.run.Task()
+	tasks, err := w.Ledger.List(ctx, ledger.Filter{Subject: own.Subject, World: ledger.Live, Before: own.ID})
+	for _, task := range tasks {
+		if task.Kind != KindCallOff || !askedBefore(own, task) {
+			continue
+		}
+		if writer, err := w.github.CanWrite(ctx, requestOf(task).Actor); writer || err != nil {
+			return cmp.Or(err, error(errStopped))
+		}
+	}
+	return err
 }
 
 // stopEarlier stops the tasks that runningBefore returns, and counts them.
